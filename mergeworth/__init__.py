@@ -1,0 +1,1 @@
+"""Find out which hospital is worth merging data with, without anybody showing their data."""

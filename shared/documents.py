@@ -1,0 +1,96 @@
+"""TOML documents (studies, configs, cards, federations), parsed into types that cannot be invalid."""
+
+import difflib
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self
+
+import tomli_w
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from shared.errors import InputError
+
+MAX_DOCUMENT_BYTES = 1 << 20
+MAX_LINE_DOTS = 1000  # tomllib takes time and memory quadratic in the parts of a dotted key
+MAX_PROBLEMS = 20
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the choice nearest to a mistyped word, or nothing."""
+    folded = {choice.casefold(): choice for choice in choices}
+    close = difflib.get_close_matches(word.casefold()[:200], folded, n=1)
+    return f" Did you mean {folded[close[0]]!r}?" if close else ""
+
+
+class Section(BaseModel):
+    """An immutable table in which unknown keys are errors."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, table: Any) -> Any:
+        if isinstance(table, dict):
+            for key in table:
+                if key not in cls.model_fields:
+                    raise ValueError(f"unknown key {key[:80]!r}.{suggest(key, cls.model_fields)}")
+        return table
+
+
+class Document(Section):
+    """A whole file."""
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        try:
+            with Path(path).open(encoding="utf-8-sig") as file:
+                text = file.read(MAX_DOCUMENT_BYTES + 1)
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}.") from None
+        except UnicodeDecodeError:
+            raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
+        return cls.parse(text, str(path))
+
+    @classmethod
+    def parse(cls, text: str, origin: str) -> Self:
+        if len(text) > MAX_DOCUMENT_BYTES:
+            raise InputError(f"{origin}: larger than the limit of 1 MiB.")
+        if any(line.count(".") > MAX_LINE_DOTS for line in text.split("\n")):
+            raise InputError(f"{origin}: a line has more than {MAX_LINE_DOTS} dots. Break it up.")
+        try:
+            table = tomllib.loads(text)
+        except RecursionError:
+            raise InputError(f"{origin}: nested too deeply.") from None
+        except ValueError as error:
+            raise InputError(f"{origin}: not valid TOML: {error}.") from None
+        return cls.from_table(table, origin)
+
+    @classmethod
+    def from_table(cls, table: dict[str, Any], origin: str) -> Self:
+        try:
+            return cls.model_validate(table)
+        except ValidationError as error:
+            problems = error.errors(include_input=False)[:MAX_PROBLEMS]
+            lines = (f"{origin}: {_place(table, p['loc'])}{p['msg'].removeprefix('Value error, ')}" for p in problems)
+            raise InputError("\n".join(dict.fromkeys(lines))) from None
+
+    def to_table(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps(self.to_table(), multiline_strings=True)
+
+
+def _place(table: Any, location: tuple[int | str, ...]) -> str:
+    """Where a problem is, with list entries called by their column or name."""
+    words = []
+    for step in location:
+        if isinstance(step, int) and isinstance(table, list) and step < len(table):
+            table = table[step]
+            label = table.get("column", table.get("name")) if isinstance(table, dict) else None
+            words.append(repr(label[:80]) if isinstance(label, str) else f"entry {step + 1}")
+        elif isinstance(table, dict):
+            table = table.get(step)
+            words.append(str(step))
+    return f"{' '.join(words)}: " if words else ""

@@ -1,0 +1,1 @@
+"""Arithmetic on secret shares. No I/O and no statistics."""

@@ -1,0 +1,88 @@
+"""The study file as a whole."""
+
+import hashlib
+import json
+from typing import Annotated, Any, Self
+
+from pydantic import Field, SerializeAsAny, field_validator, model_validator
+
+from shared.documents import Document, Section
+from shared.models import model_class
+from shared.models.base import ModelSettings
+from shared.models.polynomial import PolynomialSettings
+from shared.study.columns import Covariate, Domain, Outcome, Text, Treatment, fold_name
+from shared.study.disclosure import Disclosure, Output, Rewards, Verdict
+
+
+class Limits(Section):
+    max_rows: Annotated[int, Field(ge=10, le=10**12)] | None = None
+
+
+class Study(Document):
+    """Columns, model and outputs. A `Study` that exists can be computed, to within 1e-3 nats."""
+
+    name: Text
+    treatment: Treatment
+    outcome: Outcome
+    covariates: Annotated[tuple[Covariate, ...], Field(max_length=500)] = ()
+    include: Annotated[tuple[Domain, ...], Field(max_length=100)] = ()
+    model: SerializeAsAny[ModelSettings] = PolynomialSettings()
+    disclosure: Disclosure = Disclosure()
+    limits: Limits = Limits()
+    verdict: Verdict | None = None
+    rewards: Rewards | None = None
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _settings_of_kind(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        return model_class(str(table.get("kind", "polynomial"))).Settings.model_validate(table)
+
+    @model_validator(mode="after")
+    def _check_columns(self) -> Self:
+        seen = set()
+        for column in (self.treatment.column, self.outcome.column, *(c.column for c in self.covariates)):
+            if fold_name(column) in seen:
+                raise ValueError(f"column {column!r} is used twice among the treatment, outcome and covariates.")
+            seen.add(fold_name(column))
+        return self
+
+    @model_validator(mode="after")
+    def _check_disclosure(self) -> Self:
+        if self.disclosure.reveal == "verdict" and not self.verdict:
+            raise ValueError('reveal = "verdict" needs a [verdict] table that says what would be worth it.')
+        if self.verdict and self.disclosure.epsilon and self.verdict_output not in self.disclosure.outputs:
+            raise ValueError(f"under `epsilon` the verdict is read from {self.verdict_output!r}, which is no output.")
+        if self.rewards and not self.outcome.bounds:
+            raise ValueError("[rewards] needs `range` on the outcome.")
+        if self.rewards and (self.disclosure != Disclosure() or self.verdict):
+            raise ValueError("a [rewards] study opens no scores, so it takes no [disclosure] or [verdict].")
+        return self
+
+    @model_validator(mode="after")
+    def _check_feasible(self) -> Self:
+        from shared.protocols.plan import require_feasible  # the plan is itself a function of a Study
+
+        require_feasible(self)
+        return self
+
+    @property
+    def max_rows(self) -> int:
+        return self.limits.max_rows or 1_000_000
+
+    @property
+    def verdict_output(self) -> Output:
+        """The output that the verdict is about. A gain is the first one listed."""
+        if self.verdict and self.verdict.min_error_fall:
+            return "expected_error"
+        return next((output for output in self.disclosure.outputs if output in ("eig_cate", "eig")), "eig_cate")
+
+    @property
+    def fingerprint(self) -> str:
+        """SHA-256 of what the study means. Layout, comments and defaults that are spelled out do not count."""
+        return digest(self.to_table())
+
+
+def digest(table: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(table, sort_keys=True).encode()).hexdigest()
