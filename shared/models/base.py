@@ -8,7 +8,7 @@ Loading a study imports its model's file, so those files import their fitting li
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import numpy as np
@@ -67,7 +67,7 @@ class Fit:
     noise_sd: float
     effect_moment: Floats | None = None
     """The effect's block of `C`: the mean of `φφᵀ` over the host's patients. `expected_error` needs it."""
-    basis: Floats | None = field(default=None)
+    basis: Floats | None = None
     """Whatever fixes `Φ`, in a model whose basis is itself fitted."""
 
     @property
@@ -91,6 +91,10 @@ class Model(ABC):
     @abstractmethod
     def fit(self, batches: Iterable[Rows], progress: Progress = silent) -> Fit:
         """The host's side."""
+
+    @abstractmethod
+    def estimate_effect(self, rows: Rows, covariates: Floats) -> Floats:
+        """Fit on `rows`, and give the effect's posterior mean at `covariates`. Evaluation judges merges by it."""
 
     @abstractmethod
     def summarise(self, batches: Iterable[Rows]) -> Floats:

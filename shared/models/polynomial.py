@@ -73,6 +73,13 @@ class Polynomial(FixedBasisModel):
         progress(1.0)
         return Fit(prior[None], gram[None], rows, noise_sd, gram[:half, :half] / rows)
 
+    def estimate_effect(self, rows: Rows, covariates: Floats) -> Floats:
+        assert rows.outcome is not None
+        design, half = self.design(rows), self.shape.nuisance
+        precision = design.T @ design + np.diag(np.repeat(self.settings.ridges(), half))
+        mean = np.linalg.solve(precision, (rows.outcome - rows.outcome.mean()) @ design)
+        return self.basis(covariates) @ mean[half:]
+
 
 class _Residual:
     """The sums from which `σ` follows, gathered while the rows stream by."""

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 STATE_BITS = 61
 """Fractional bits of the state: twice the product of two truncated matrices."""
 SHORT_BITS = 30
-"""Fractional bits of a truncated matrix, and of a log-determinant."""
+"""Fractional bits of a truncated matrix."""
+LOG_BITS = 42
+"""Fractional bits of a log-determinant."""
+LN2 = 0.6931471805599453
 
 
 def ceil_log2(value: float) -> int:

@@ -22,10 +22,14 @@ def effect_variance(shape: Shape, fit: Fit, matrices: Floats) -> float:
     return float((np.linalg.inv(matrices[0])[shape.nuisance :, shape.nuisance :] * fit.effect_moment).sum())
 
 
+def expected_error(shape: Shape, fit: Fit, matrices: Floats) -> float:
+    return fit.noise_sd * effect_variance(shape, fit, matrices) ** 0.5
+
+
 def scores(shape: Shape, fit: Fit, gram: Floats) -> dict[str, float]:
     """Every score of a merge with the rows whose matrix is `gram`."""
     before, after = information(shape, fit.precision), information(shape, fit.precision + gram)
     found = {output: after[output] - before[output] for output in after}
     if fit.effect_moment is not None:
-        found["expected_error"] = fit.noise_sd * effect_variance(shape, fit, fit.precision + gram) ** 0.5
+        found["expected_error"] = expected_error(shape, fit, fit.precision + gram)
     return found
