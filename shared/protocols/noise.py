@@ -55,11 +55,15 @@ def noise_scale(study: "Study") -> float:
 
 def sampler(study: "Study") -> Callable[[list[int]], list[int]]:
     """Adds fresh, exact discrete Laplace noise to each of some numbers of steps."""
+    return laplace(noise_scale(study))
+
+
+def laplace(scale: float) -> Callable[[list[int]], list[int]]:
     from opendp import domains, measurements, metrics, mod  # 50 MB, which only a private study should cost
 
     mod.enable_features("contrib")
     space = domains.vector_domain(domains.atom_domain(T="i64")), metrics.l1_distance(T="i64")
-    return measurements.make_laplace(*space, scale=noise_scale(study))
+    return measurements.make_laplace(*space, scale=scale)
 
 
 def margin(study: "Study") -> float:
