@@ -1,0 +1,1 @@
+"""Experiments that measure how well the scores rank, on data whose true effects are known."""
