@@ -61,11 +61,14 @@ class Source(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if (self.file is None) == (self.url is None) or (self.url is None) != (self.query is None):
+        if not self._has_one_table():
             raise ValueError("give either `file`, or `url` and `query`.")
         if len({fold_name(column) for column in self.columns}) < len(self.columns):
             raise ValueError("a column is mapped twice. Letter case does not count.")
         return self
+
+    def _has_one_table(self) -> bool:
+        return (self.file is None) != (self.url is None) and (self.url is None) == (self.query is None)
 
     def __str__(self) -> str:
         return self.label or str(self.file or "the SQL query")
@@ -89,4 +92,7 @@ class Source(Section):
 
 
 class SourceFile(Source, Document):
-    """The same keys, in a file of their own."""
+    """The same keys in a file of their own, which may leave the table to the command line."""
+
+    def _has_one_table(self) -> bool:
+        return super()._has_one_table() or (self.file, self.url, self.query) == (None, None, None)

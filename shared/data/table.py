@@ -1,0 +1,63 @@
+"""A whole table in memory, for the commands that have no study to read it by."""
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from shared.data import numerals
+from shared.data.arrays import distinct, from_texts
+from shared.data.fields import NOT_A_NUMBER, Numbers, Rule
+from shared.data.formats import open_table
+from shared.data.formats.base import Table, Wanted
+from shared.data.source import Source
+from shared.study.columns import fold_level
+
+
+def read_table(source: Source) -> pl.DataFrame:
+    """Every column under the site's own name, as Int64, Float64 or trimmed text, and null where it is missing.
+
+    The site's mapping is not applied. A column whose every value has a label is read as those labels.
+    """
+    with open_table(source.model_copy(update={"columns": {}}), Wanted()) as table:
+        for name in filter(str.strip, table.names):
+            table.find(name)
+        table.problems.raise_any()
+        batches = [batch for batch in table.batches(range(len(table.names))) if len(batch.rows)]
+        if not batches and not table.problems:
+            table.problems.add("the table is empty: it has a header but no rows")
+        table.problems.raise_any()
+        rows, columns = np.concatenate([batch.rows for batch in batches]), []
+        for place, name in enumerate(table.names):
+            parts = [batch.columns[place] for batch in batches]
+            if len({part.type for part in parts}) > 1:
+                parts = [part.cast(pa.string()) for part in parts]
+            column = _tidy(table, place, pa.concat_arrays(parts), rows)
+            if name.strip() or column.count():
+                columns.append(column.alias(name.strip() or f"(column {place + 1})"))
+        table.problems.raise_any()
+    return pl.DataFrame(columns)
+
+
+def _tidy(table: Table, place: int, cells: pa.Array, rows: np.ndarray) -> pl.Series:
+    labels = table.labels.get(table.names[place], {})
+    if labels:
+        codes, places = distinct(cells)
+        if all(code in labels or code in numerals.MISSING_MARKS for code in map(fold_level, codes)):
+            cells = from_texts([labels.get(fold_level(code), "") for code in codes]).take(places)
+    if cells.type == pa.float32():
+        cells = cells.cast(pa.string()).cast(pa.float64())  # 0.1, where widening would give 0.10000000149
+    if pa.types.is_integer(cells.type):
+        return pl.Series(cells).cast(pl.Int64, strict=False) if cells.type != pa.uint64() else pl.Series(cells)
+    if cells.type != pa.bool_():
+        values, faults = Numbers(Rule(table.names[place]), table, place).parse(cells)
+        if not any(fault.cure == NOT_A_NUMBER for fault in faults):
+            for fault in faults:
+                table.problems.add(fault.cause, fault.cure, rows[fault.rows])
+            numbers = pl.Series(values, nan_to_null=True)
+            if not (np.abs(values) >= 2**53).any():
+                return numbers.cast(pl.Int64) if (numbers == numbers.round()).all() else numbers
+            if cells.type != pa.string() or numerals.has_marks(cells):  # else identifiers, which a float would alter
+                return numbers
+    texts, places = distinct(cells)
+    tidied = [None if text.strip().lower() in numerals.MISSING_MARKS else numerals.as_written(text) for text in texts]
+    return pl.Series(tidied, dtype=pl.String).gather(places)
