@@ -1,6 +1,7 @@
 """One column's raw cells as the study's values: the site's mapping, missing marks, then the range or the levels."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from shared.data import numerals
-from shared.data.arrays import distinct, to_numpy
+from shared.data.arrays import distinct, from_texts, to_numpy
 from shared.data.formats.base import Table
 from shared.data.numerals import MISSING_MARKS
 from shared.data.rows import Floats
@@ -19,6 +20,12 @@ from shared.study.columns import fold_level
 Mask = NDArray[np.bool_]
 _SYNONYMS = {"true": "1", "false": "0", "1": "true", "0": "false"}
 _UNKNOWN = -1.0
+
+SAY_DECIMAL = 'Say which mark is the decimal one, with `decimal` (--decimal): "." or ",".'
+_RECODE = "Recode it in the site's mapping, or list it in `missing_values`."
+_TWO_WAYS = "a number that can be read in two ways, as 1.234 and 1,234 can,", SAY_DECIMAL
+_OTHER_MARK = "a number with the other decimal mark", "Use one of point and comma, and check `decimal` if it is set."
+_NOT_A_NUMBER = "a value that is not a number", _RECODE
 
 
 @dataclass(frozen=True)
@@ -82,9 +89,8 @@ class Levels(Field):
         if len(self.strangers) < 20:
             self.strangers.update(texts[place] for place in np.flatnonzero(meanings == _UNKNOWN)[:20])
         levels = ", ".join(map(repr, list(self.rule.levels)[:12])) + ", ..." * (len(self.levels) > 12)
-        cure = "Recode it in the site's mapping, or list it in `missing_values`."
-        fault = Fault(f"{self.title}: a value that is none of the study's levels ({levels})", cure, values == _UNKNOWN)
-        return Values(values, [fault], [])
+        cause = f"{self.title}: a value that is none of the study's levels ({levels})"
+        return Values(values, [Fault(cause, _RECODE, values == _UNKNOWN)], [])
 
     def hint(self) -> str:
         """Names a level that an unknown cell resembles. That tells something of the cell, so no log may hold it."""
@@ -96,8 +102,11 @@ class Levels(Field):
             forms.insert(0 if self.labels_first else 1, label)
         if synonym := _SYNONYMS.get(fold_level(text)):
             forms.append(synonym)
-        if "," in text and numerals.parse(text, self.table.source.decimal or self.table.decimal) is not None:
-            forms.append(str(numerals.parse(text, self.table.source.decimal or self.table.decimal)))
+        if (
+            "," in text
+            and (number := numerals.parse(text, self.table.source.decimal or self.table.decimal)) is not None
+        ):
+            forms.append(str(number))
         return next((value for value in map(self._value, forms) if value != _UNKNOWN), _UNKNOWN)
 
     def _value(self, text: str) -> float:
@@ -119,6 +128,8 @@ class Numbers(Field):
             table.problems.add(f"{self.title}: `recode` gives a value that is not a number", "Correct the mapping.")
         numbers = {numerals.parse(code, "."): meaning for code, meaning in self.codes.items()}
         self.numeric_codes = {code: meaning for code, meaning in numbers.items() if code is not None}
+        absent = [code for code, meaning in self.codes.items() if meaning is np.nan]
+        self.missing_words = from_texts([code for code in absent if numerals.parse(code, ".") is None])
 
     def read(self, cells: pa.Array) -> Values:
         values, unread = self.parse(cells)
@@ -147,32 +158,25 @@ class Numbers(Field):
         """The numbers as the site wrote them."""
         if cells.type != pa.string():
             return to_numpy(cells, np.float64, np.nan), []
-        if self.decimal is None and numerals.has_marks(cells):
-            marks = numerals.shown_marks(cells[:2000].drop_null().to_pylist())
-            self.decimal = self.table.decimal or "." if len(marks) > 1 else next(iter(marks), None)
-        decimal = self.decimal or self.table.decimal
-        if (decimal or not numerals.has_marks(cells)) and (plain := numerals.parse_plain(cells, decimal)) is not None:
-            return plain, []
+        marked = self.decimal is None and numerals.has_marks(cells)
+        if marked:  # settled once, so that a later cell can contradict it but never change it
+            marks = numerals.shown_marks(distinct(cells[:64])[0]) or numerals.shown_marks(distinct(cells)[0])
+            self.decimal = marks.pop() if len(marks) == 1 else self.table.decimal or ("." if marks else None)
+        if self.decimal or not marked:
+            plain = numerals.parse_plain(cells, self.decimal, self.missing_words)
+            if plain is not None:
+                return plain, []
 
         texts, places = distinct(cells)
-        if self.decimal is None and len(marks := numerals.shown_marks(texts)) == 1:
-            decimal = self.decimal = marks.pop()
-        doubted = [decimal is None and numerals.is_ambiguous(text) for text in texts]
-        numbers = [numerals.parse(text, decimal) for text in texts]
-        numbers = [self.codes.get(fold_level(t)) if n is None else n for t, n in zip(texts, numbers, strict=True)]
-        failed = np.array([number is None for number in numbers])
-        ambiguous = failed & doubted
-        other_mark = (
-            failed & ~ambiguous & [f and bool(numerals.shown_marks([t])) for t, f in zip(texts, failed, strict=True)]
-        )
-        faults = [
-            ("a value that is not a number", NOT_A_NUMBER, failed & ~ambiguous & ~other_mark),
-            ("a number such as 1.234 or 1,234 that can be read in two ways", _AMBIGUOUS, ambiguous),
-            (f"a number whose decimal mark is not {decimal!r}", "Use one decimal mark in a column.", other_mark),
-        ]
-        unread = [Fault(f"{self.title}: {cause}", cure, rows[places]) for cause, cure, rows in faults if rows.any()]
-        return np.array(numbers, np.float64)[places], unread
-
-
-NOT_A_NUMBER = "Recode it in the site's mapping, or list it in `missing_values`."
-_AMBIGUOUS = 'Say which mark is the decimal one, with `decimal` (--decimal): "." or ",".'
+        numbers, failures = np.full(len(texts), np.nan), defaultdict(list)
+        for place, text in enumerate(texts):
+            number = numerals.parse(text, self.decimal)
+            number = self.codes.get(fold_level(text)) if number is None else number
+            if number is not None:
+                numbers[place] = number
+            elif numerals.is_ambiguous(text):
+                failures[_TWO_WAYS].append(place)
+            else:
+                failures[_OTHER_MARK if numerals.shown_marks([text]) else _NOT_A_NUMBER].append(place)
+        faults = [Fault(f"{self.title}: {cause}", cure, np.isin(places, at)) for (cause, cure), at in failures.items()]
+        return numbers[places], faults

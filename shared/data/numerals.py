@@ -67,21 +67,25 @@ def shown_marks(texts: Iterable[str]) -> set[str]:
     return marks
 
 
-def parse_plain(cells: pa.Array, decimal: str | None) -> Floats | None:
-    """The quick way for a text column of plain numbers and nulls, and None for any other column."""
+def parse_plain(cells: pa.Array, decimal: str | None, missing: pa.Array) -> Floats | None:
+    """The quick way for a text column of plain numbers and of the `missing` words, and None for any other column."""
+    if (values := _cast(cells, decimal)) is not None:
+        return values
+    cells = pc.ascii_trim_whitespace(cells)
+    absent = pc.or_(pc.is_in(pc.ascii_lower(cells), missing), pc.invert(pc.binary_length(cells).cast(pa.bool_())))
+    return _cast(pc.if_else(absent, pa.nulls(len(cells), cells.type), cells), decimal)
+
+
+def _cast(cells: pa.Array, decimal: str | None) -> Floats | None:
     if decimal == ",":
         validity, offsets, data = cells.buffers()
         swapped = pa.py_buffer(bytes(data or b"").translate(_SWAP_MARKS))
         cells = pa.Array.from_buffers(cells.type, len(cells), [validity, offsets, swapped], offset=cells.offset)
     try:
-        cells.slice(0, 16).cast(pa.float64())  # a cast that fails is slow, so try a few cells first
-        numbers = cells.cast(pa.float64())
+        cells[:16].cast(pa.float64())  # a cast that fails is slow, so try a few cells first
+        values = to_numpy(cells, np.float64, np.nan)
     except pa.ArrowInvalid:
-        try:
-            numbers = pc.ascii_trim_whitespace(cells).cast(pa.float64())
-        except pa.ArrowInvalid:
-            return None
-    values = to_numpy(numbers, np.float64, np.nan)
+        return None
     return values if np.count_nonzero(np.isfinite(values)) == len(cells) - cells.null_count else None
 
 

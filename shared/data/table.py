@@ -5,8 +5,8 @@ import polars as pl
 import pyarrow as pa
 
 from shared.data import numerals
-from shared.data.arrays import distinct, from_texts
-from shared.data.fields import NOT_A_NUMBER, Numbers, Rule
+from shared.data.arrays import distinct, from_numpy, from_texts
+from shared.data.fields import SAY_DECIMAL, Numbers, Rule
 from shared.data.formats import open_table
 from shared.data.formats.base import Table, Wanted
 from shared.data.source import Source
@@ -43,14 +43,14 @@ def _tidy(table: Table, place: int, cells: pa.Array, rows: np.ndarray) -> pl.Ser
     if labels:
         codes, places = distinct(cells)
         if all(code in labels or code in numerals.MISSING_MARKS for code in map(fold_level, codes)):
-            cells = from_texts([labels.get(fold_level(code), "") for code in codes]).take(places)
+            cells = from_texts([labels.get(fold_level(code), "") for code in codes]).take(from_numpy(places))
     if cells.type == pa.float32():
         cells = cells.cast(pa.string()).cast(pa.float64())  # 0.1, where widening would give 0.10000000149
     if pa.types.is_integer(cells.type):
-        return pl.Series(cells).cast(pl.Int64, strict=False) if cells.type != pa.uint64() else pl.Series(cells)
+        return pl.Series(cells).cast(pl.UInt64 if cells.type == pa.uint64() else pl.Int64)
     if cells.type != pa.bool_():
         values, faults = Numbers(Rule(table.names[place]), table, place).parse(cells)
-        if not any(fault.cure == NOT_A_NUMBER for fault in faults):
+        if all(fault.cure == SAY_DECIMAL for fault in faults):
             for fault in faults:
                 table.problems.add(fault.cause, fault.cure, rows[fault.rows])
             numbers = pl.Series(values, nan_to_null=True)

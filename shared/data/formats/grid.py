@@ -29,7 +29,7 @@ def matches(row: Row, wanted: Wanted) -> int:
     return len(wanted.names.intersection(map(fold_name, row)))
 
 
-def _is_number(cell: str) -> bool:
+def is_number(cell: str) -> bool:
     return parse(cell, ".") is not None or parse(cell, ",") is not None
 
 
@@ -55,9 +55,7 @@ class Grid(Table):
         self.width = spare[0] if spare and len(self.names) not in widths else len(self.names)
         self.names = self.names[: self.width]
 
-        above = [
-            k + 1 for k in range(place) if counts[k] >= max(3, 0.75 * self.named) and any(map(_is_number, head[k]))
-        ]
+        above = [k + 1 for k in range(place) if counts[k] >= max(3, 0.75 * self.named) and any(map(is_number, head[k]))]
         self.problems.add("data stands above the header", "Move the header to the top.", above)
         marks = shown_marks({cell for row in body for cell in row})
         self.decimal = marks.pop() if len(marks) == 1 else None
@@ -95,8 +93,8 @@ class Grid(Table):
         lead, *rest = filled(row)
         if self.named < 2 or fold_name(lead) in self.wanted.words:
             return False
-        if _TOTAL.fullmatch(lead.strip()) and all(map(_is_number, rest)):
+        if _TOTAL.fullmatch(lead.strip()) and all(map(is_number, rest)):
             place = row.index(lead)  # "total" may also be a kind of operation, and then other rows have it too
             return not any(other[place : place + 1] == [lead] for _, other in numbered[:-1])
-        is_prose = not rest or (len(row) < self.width and not any(map(_is_number, rest)))
+        is_prose = not rest or (len(row) < self.width and not any(map(is_number, rest)))
         return is_prose and bool(_NOTE.fullmatch(lead.strip()[:200]))

@@ -17,7 +17,6 @@ class Parquet(Table):
             file = resources.enter_context(pa.OSFile(str(self.source.file)))
             self.file = ParquetFile(file, buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True)
             self.names = self.file.schema_arrow.names
-        self.decimal = "."
 
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
         names, first = [self.names[column] for column in columns], 1

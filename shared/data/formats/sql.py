@@ -45,7 +45,7 @@ class Sql(Table):
                 connection.exec_driver_sql(f"SET statement_timeout = '{STATEMENT_SECONDS}s'")
             streaming = connection.execution_options(stream_results=True, no_parameters=True)
             self.result = resources.enter_context(streaming.exec_driver_sql(self.source.query))
-            self.names, self.decimal = list(self.result.keys()), "."
+            self.names = list(self.result.keys())
 
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
         first = 1

@@ -28,7 +28,7 @@ _ERRORS = pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, Over
 class Statistical(Table):
     def open(self, resources: ExitStack) -> None:
         _, self.meta = self._read(metadataonly=True)
-        self.names, self.decimal, sets = self.meta.column_names, ".", self.meta.value_labels
+        self.names, sets = self.meta.column_names, self.meta.value_labels
         if self.source.catalog:
             try:
                 sets = pyreadstat.read_sas7bcat(str(self.source.catalog), output_format="dict")[1].value_labels

@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from shared.data.formats.base import Batch
-from shared.data.formats.grid import HEAD_ROWS, Grid, Row, filled, matches
+from shared.data.formats.grid import HEAD_ROWS, Grid, Row, filled, is_number, matches
 from shared.data.numerals import MISSING_MARKS
 from shared.errors import InputError
 
@@ -39,8 +39,9 @@ class Text(Grid):
         self.separator = self.source.separator or (declared[1] if declared else self._find_separator(head))
         self.head = self._rows(head, 1)
         self.header = self.find_header(self.head[:HEAD_ROWS])
-        if self.separator == "," and not any("," in cell for row in self.head[self.header + 1 :] for cell in row):
-            self.decimal = "."
+        if self.separator == "," and self.decimal != ".":  # the point is usual here, unless numbers hold commas
+            body = self.head[self.header + 1 :]
+            self.decimal = None if any("," in cell and is_number(cell) for row in body for cell in row) else "."
         self.empty_row = re.compile(rf'\n[{re.escape(self.separator)} \t\xa0\ufeff\x1a"-]*+\n')
 
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
@@ -92,8 +93,6 @@ class Text(Grid):
 
         merits = {separator: merit(separator) for separator in ",;\t|"}
         best = max(merits, key=merits.__getitem__)
-        if merits[best][0] == merits[best][2] == 1 == len(self.wanted.names):
-            return best
         return " " if not merits[best][0] and merit(" ")[0] > 1 else best
 
     def _rows(self, chunk: str, first: int) -> list[Row]:
@@ -134,8 +133,10 @@ class Text(Grid):
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(data),
-                pyarrow.csv.ReadOptions(False, len(data) + 1, column_names=list(map(str, range(self.width)))),
-                pyarrow.csv.ParseOptions(self.separator, newlines_in_values=quoted, ignore_empty_lines=False),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False, block_size=len(data) + 1, column_names=list(map(str, range(self.width)))
+                ),
+                pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=quoted, ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(
                     check_utf8=False,
                     column_types=dict.fromkeys(names, pa.string()),
