@@ -6,12 +6,15 @@ from shared.models.base import FixedBasisModel
 from shared.mpc.dealing import DealerMaterial
 from shared.mpc.party import DEALER, Party
 from shared.mpc.runner import run
-from shared.protocols import scoring
+from shared.protocols import best_set, rewards, scoring, shapley
 from shared.protocols.task import Holding, Kind, Outcome, Task
 
 PROTOCOLS: dict[Kind, Callable[[Party, Task, Holding], Outcome]] = {
     Kind.SCORE: scoring.score,
     Kind.RANKING: scoring.rank,
+    Kind.BEST_SET: best_set.best_set,
+    Kind.SHAPLEY: shapley.shapley,
+    Kind.REWARDS: rewards.rewards,
 }
 
 _LIGHT_SIZE = 128
