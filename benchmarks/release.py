@@ -1,0 +1,55 @@
+"""Time and memory of the `release` commands, on a made-up table of 17 variables.
+
+python benchmarks/release.py [ROWS ...]
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+COMMANDS = {
+    "synthesize": "synthesize table.csv --out copy.csv",
+    "synthesize, conditional": "synthesize table.csv --out close.csv --method conditional",
+    "utility": "utility table.csv copy.csv",
+    "risk": "risk table.csv copy.csv",
+    "risk, with --record": "risk table.csv copy.csv --record 1",
+}
+
+
+def make_table(rows: int) -> pl.DataFrame:
+    """Seven numbers, one of them often missing, and ten categories, all driven by three hidden factors."""
+    rng = np.random.default_rng(0)
+    hidden = rng.normal(size=(15, 3)) @ rng.normal(size=(3, rows)) + rng.normal(size=(15, rows))
+    columns = {f"number{k}": (50 + 10 * hidden[k]).round(k % 4) for k in range(6)}
+    columns["number0"][rng.random(rows) < 0.1] = np.nan
+    for k, levels in enumerate((2, 2, 2, 3, 4, 5, 8, 12, 40), 6):
+        edges = np.quantile(hidden[k], np.arange(1, levels) / levels)
+        columns[f"category{k}"] = rng.permutation([f"L{j}" for j in range(levels)])[np.digitize(hidden[k], edges)]
+    treated = rng.integers(2, size=rows)
+    outcome = hidden[0] + treated * (1 + hidden[1]) + rng.normal(size=rows)
+    return pl.DataFrame(columns | {"t": treated, "y": outcome}, nan_to_null=True)
+
+
+def main() -> None:
+    print(f"{'command':<24}{'rows':>10}{'wall s':>9}{'CPU s':>8}{'peak MiB':>10}")
+    for rows in map(int, sys.argv[1:] or (10_000, 100_000, 1_000_000)):
+        with tempfile.TemporaryDirectory() as folder:
+            make_table(rows).write_csv(Path(folder, "table.csv"))
+            for name, arguments in COMMANDS.items():
+                command, start = [Path(sys.executable).with_name("mergeworth"), "release"], time.perf_counter()
+                child = subprocess.Popen([*command, *arguments.split()], cwd=folder, stdout=subprocess.DEVNULL)
+                _, status, usage = os.wait4(child.pid, 0)
+                if status:
+                    sys.exit(f"`{arguments}` failed.")
+                wall, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
+                print(f"{name:<24}{rows:>10}{wall:>9.1f}{cpu:>8.1f}{usage.ru_maxrss / 1024:>10.0f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Noised and synthetic copies of a table, and measures of their utility and risk. No node imports this."""

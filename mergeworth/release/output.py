@@ -1,0 +1,57 @@
+"""Writing a copy: never over an input, whole or not at all, and with text that a spreadsheet leaves as text."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+
+from shared.errors import InputError
+
+SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t"}
+TABLES = (*SEPARATORS, ".parquet")
+_FORMULA = r"\s*[=+\-@\t\r]"
+
+
+def require_writable(outputs: Iterable[Path], inputs: Iterable[Path | None], suffixes: tuple[str, ...]) -> None:
+    """Called before the work starts, so that nobody waits for a refusal."""
+    sources = [path for path in inputs if path and path.exists()]
+    for path in outputs:
+        if path.exists() and any(path.samefile(source) for source in sources):
+            raise InputError(f"{path}: this is an input, and would be lost. Choose another name.")
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path}: not an ordinary file. Name a file to write.")
+        if not path.parent.is_dir():
+            raise InputError(f"{path}: the folder does not exist. Create it first.")
+        if path.suffix.lower() not in suffixes:
+            raise InputError(f"{path}: cannot write this format. End the name in {', '.join(filter(None, suffixes))}.")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft to write, which takes the place of `path` once it is whole."""
+    with tempfile.TemporaryDirectory(prefix=".mergeworth-", dir=path.parent) as folder:
+        yield (draft := Path(folder, path.name))
+        draft.replace(path)
+
+
+def defuse(cells: pl.Series) -> pl.Series:
+    """An apostrophe before whatever a spreadsheet would run as a formula. Numbers stay as they are."""
+    number = cells.str.strip_chars(" ").cast(pl.Float64, strict=False).is_finite().fill_null(False)
+    return ("'" + cells).zip_with((cells.str.contains(f"^{_FORMULA}") & ~number).fill_null(False), cells)
+
+
+def restore(cells: pl.Series) -> pl.Series:
+    """Undoes `defuse`. It is applied to originals too, so that both sides of a comparison agree."""
+    return cells.str.replace(f"^'+({_FORMULA})", "$1")
+
+
+def write_table(frame: pl.DataFrame, path: Path) -> None:
+    with replacing(path) as draft:
+        if path.suffix.lower() == ".parquet":
+            frame.write_parquet(draft)
+            return
+        cells = [defuse(column) if column.dtype == pl.String else column for column in frame]
+        safe = pl.DataFrame(dict(zip(defuse(pl.Series(frame.columns)), cells, strict=True)))
+        safe.write_csv(draft, separator=SEPARATORS[path.suffix.lower()])
