@@ -15,7 +15,8 @@ from shared.data.rows import Floats
 MAX_CLASSES = 32
 """A variable with more levels is predicted in this many runs of its sorted levels."""
 
-Job, Done = TypeVar("Job"), TypeVar("Done")
+Job = TypeVar("Job")
+Done = TypeVar("Done")
 
 
 def side_by_side(work: Callable[[Job], Done], jobs: Iterable[Job]) -> Iterator[Done]:

@@ -11,7 +11,7 @@ from shared.data.rows import Floats, Rows
 from shared.errors import InputError
 from shared.models import features
 from shared.study import Study
-from shared.study.columns import fold_level, fold_name
+from shared.study.columns import fold_name
 
 TREATMENT_NAMES = ("treatment", "treated", "treat", "trt", "arm", "t")
 OUTCOME_NAMES = ("outcome", "y")
@@ -72,10 +72,11 @@ def compare_means(original: Table, copy: Table, treatment: str | None, outcome: 
         if not (treatment and outcome):
             raise InputError("give both --treatment and --outcome.")
         arm, result = original.index(treatment), original.index(outcome)
-        arms, contrast = _indicator(original, arm)
+        arms, (control, active) = _indicator(original, arm)
         values, measure = original.variables[result].numbers, "the mean"
         if values is None:
-            values, measure = _indicator(original, result)[0], "the share of the later level"
+            values, (_, event) = _indicator(original, result)
+            measure = f"the share {event!r}"
     except InputError:
         if asked:
             raise
@@ -85,15 +86,15 @@ def compare_means(original: Table, copy: Table, treatment: str | None, outcome: 
         treated, outcomes = arms[table.codes[:, arm]], values[table.codes[:, result]]
         known = ~np.isnan(treated + outcomes)
         effects.append(regress(treated[known], outcomes[known], []))
-    names_used = original.variables[result].name, original.variables[arm].name
-    return compare(f"{measure} of {names_used[0]!r}, where {names_used[1]!r} is {contrast}", *effects)
+    contrast = f"{active!r} less {control!r} of {original.variables[arm].name!r}"
+    return compare(f"{contrast}, in {measure} of {original.variables[result].name!r}", *effects)
 
 
-def _indicator(table: Table, column: int) -> tuple[Floats, str]:
+def _indicator(table: Table, column: int) -> tuple[Floats, list[Any]]:
     """For each code of a column with two levels: 1 for the later in sorted order, 0 for the other, or else NaN."""
     variable, levels = table.variables[column], np.flatnonzero(table.counts(column)[1:]) + 1
     if len(levels) != 2:
         raise InputError(f"{table.origin}: column {variable.name!r} has {len(levels)} levels, not two. Use --study.")
     values = np.full(variable.size, np.nan)
     values[levels] = 0, 1
-    return values, " less where it is ".join(repr(fold_level(variable.labels[int(k)])) for k in levels[::-1])
+    return values, variable.labels.gather(levels).to_list()

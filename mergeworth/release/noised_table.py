@@ -2,7 +2,7 @@
 
 Two tables are neighbours if a row is added, removed or replaced, as for private scores. That moves a histogram by at
 most 2 in L1 norm, and the count of rows by 1. Each gets discrete Laplace noise, and their shares add up to `ε`. The
-bins come from the study's ranges, and their number from the noised count. Everything after the noise, the copy's
+bins come from the study's ranges and from what is already noised. Everything after the noise, the copy's
 length included, reads only noised numbers.
 """
 
@@ -36,6 +36,10 @@ class _Column:
     def bin(self, values: Floats, bins: int) -> np.ndarray:
         low, high = self.range or (0, bins)
         return ((values - low) * bins / (high - low)).astype(int).clip(0, bins - 1)
+
+    def edges(self, made: Floats, bins: int) -> Floats:
+        """Where to cut the column as a parent: between levels, or at quantiles of its copy, which cost nothing."""
+        return np.arange(1.0, bins) if self.levels else np.quantile(made, np.arange(1, bins) / bins)
 
     def value(self, found: np.ndarray, bins: int, rng: np.random.Generator) -> Floats:
         if not self.range:
@@ -72,8 +76,9 @@ def noised_rows(study: Study, rows: Rows, epsilon: float) -> Rows:
         for parent in (*range(min(k, 1 + with_outcome)), *range(k - 1, with_outcome, -1)):
             width = columns[parent].bins(min(PARENT_BINS, room / (groups * bins)))
             if groups * width * bins <= room:
-                real_group = real_group * width + columns[parent].bin(real[parent], width)
-                made_group = made_group * width + columns[parent].bin(made[parent], width)
+                edges = columns[parent].edges(made[parent], width)
+                real_group = real_group * width + np.digitize(real[parent], edges)
+                made_group = made_group * width + np.digitize(made[parent], edges)
                 groups *= width
         exact = np.bincount(real_group * bins + column.bin(real[k], bins), minlength=groups * bins)
         cells = _nearest_histogram(np.array(laplace(scale)(exact.tolist())), count).reshape(groups, bins)

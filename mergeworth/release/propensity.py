@@ -39,7 +39,10 @@ def logistic(original: Table, copy: Table) -> dict[str, float | None]:
             yield features[start : start + _ROWS_AT_ONCE].astype(np.float64), labels[start : start + _ROWS_AT_ONCE]
 
     # Whitening drops the terms that others determine, so that `k` is the model's rank, and makes the fit quick.
-    gram = sum((design := x[:, terms[0]] * x[:, terms[1]]).T @ design for x, _ in pieces()) / rows
+    gram = np.zeros((len(terms[0]),) * 2)
+    for x, _ in pieces():
+        design = x[:, terms[0]] * x[:, terms[1]]
+        gram += design.T @ design / rows
     spread, axes = np.linalg.eigh(gram)
     whiten = axes[:, spread > 1e-9] / np.sqrt(spread[spread > 1e-9])
 

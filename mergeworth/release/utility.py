@@ -1,5 +1,6 @@
 """How well a copy stands in for its original."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -94,7 +95,8 @@ def margin(original: Table, copy: Table, column: int) -> dict[str, Any]:
     cells = np.array([np.bincount(bins[part], minlength=bins.max() + 1) for part in codes])
     test, ks = stats.chi2_contingency(cells[:, cells.any(0)], correction=False), None
     if variable.numbers is not None and all(part.any() for part in codes):
-        found = stats.ks_2samp(*(part[part > 0] for part in codes))  # codes are ranks, which is all the test reads
+        with warnings.catch_warnings(action="ignore"):  # SciPy says so when it turns to the asymptotic p
+            found = stats.ks_2samp(*(part[part > 0] for part in codes))  # codes are ranks: all that the test reads
         ks = {"statistic": float(found.statistic), "p": float(found.pvalue)}
     return {
         "variable": variable.name,
