@@ -4,7 +4,6 @@ Both searches compare rounded values, and a tie goes to the earlier candidates. 
 choice under shares, so it opens no more than the exhaustive one.
 """
 
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -72,8 +71,7 @@ def plain_best_set(task: Task, game: PlainGame) -> dict[str, Any]:
 
 def _every_set(task: Task) -> Ring:
     """No merge lowers `eig_cate`, so only the largest sets need a look."""
-    sets = list(combinations(range(task.candidates), coalitions.largest(task)))
-    return np.eye(task.candidates, dtype=np.int64)[sets].sum(axis=1)
+    return coalitions.sets_of(task.candidates, coalitions.largest(task))
 
 
 def _result(task: Task, members: Ring, steps: int) -> dict[str, Any]:

@@ -5,6 +5,7 @@ No search opens a step's choice: the exhaustive and the greedy one both open onl
 
 import math
 from collections.abc import Iterator
+from itertools import combinations
 
 import numpy as np
 
@@ -18,7 +19,7 @@ MAX_EXACT = 8
 """Up to this many candidates, Shapley values are exact whatever the budget."""
 MAX_REWARDED = 12
 """The most sites in a rewards study, which estimates the effect in every coalition."""
-MAX_TRAFFIC = 200e9
+MAX_TRAFFIC = 500e9
 MAX_MEMORY = 1 << 30
 _BATCH_MEMORY = 48 << 20
 
@@ -26,6 +27,11 @@ _BATCH_MEMORY = 48 << 20
 def every_coalition(players: int) -> Ring:
     """A row of 0s and 1s for each coalition that is not empty. Row `k` spells `k + 1` in binary, low bit first."""
     return np.arange(1, 1 << players)[:, None] >> np.arange(players) & 1
+
+
+def sets_of(players: int, size: int) -> Ring:
+    """A row for each coalition of this size. Those with the earlier players come first."""
+    return np.eye(players, dtype=np.int64)[list(combinations(range(players), size))].sum(axis=1)
 
 
 def largest(task: Task) -> int:

@@ -78,17 +78,17 @@ class Learned(Estimator):
     """
 
     contrasts = 12
-    P = dict(c=1.0, l1=1.0, l2=1.0, w2=0.3, nug=1e-5, power=1.0)
 
     def __init__(self, players: int, budget: int, seed: int = 0) -> None:
         singles = np.eye(players, dtype=np.int64)
         certain = np.vstack([np.ones_like(singles[:1]), singles, 1 - singles])
         chosen, draws = dict.fromkeys(map(tuple, certain.tolist())), count()
         sizes = np.arange(2, players - 1)
-        odds = np.cumsum((10**6 / sizes ** self.P["power"]).astype(int))
+        odds = np.cumsum(10**6 // sizes)  # values differ most among the small coalitions
         while len(chosen) < budget:
             draw = next(draws)
-            size = sizes[np.searchsorted(odds, draw * 40503 % 65536 * odds[-1] >> 16, side="right")]
+            point = draw * 40503 % 65536 * odds[-1] >> 16  # steps of the golden ratio give each size its due
+            size = sizes[np.searchsorted(odds, point, side="right")]
             chosen[tuple((_shuffled(players, seed, draw) < size).astype(int).tolist())] = None
         self.members, self._certain, self._players = np.array(list(chosen)), len(certain), players
 
@@ -113,17 +113,17 @@ class Learned(Estimator):
 
     @cached_property
     def _kernel(self) -> Floats:
-        """By the sizes of two coalitions and of their overlap."""
-        P = self.P
+        """By the sizes of two coalitions and of their overlap.
+
+        One member moves a log-determinant by about one over the coalition's size, so each indicator vector is
+        centred and divided by that. The powers stand for single members, pairs and triples, whose effects drift
+        slowly with the size. The constants were tuned on simulated hospitals.
+        """
         s, t, both = np.ogrid[: self._players + 1, : self._players + 1, : self._players + 1]
-        alike = (both - s * t / self._players) / (s + P["c"]) / (t + P["c"])
-        apart = np.log((s + P["c"]) / (t + P["c"])) ** 2
+        alike = (both - s * t / self._players) / (s + 2) / (t + 2)
+        drift = np.exp(-(np.log((s + 2) / (t + 2)) ** 2) / 10)
         same = (s == t) & (both == s) & (s > 0)
-        return (
-            alike * np.exp(-apart / 2 / P["l1"] ** 2)
-            + P["w2"] * alike**2 * np.exp(-apart / 2 / P["l2"] ** 2)
-            + P["nug"] * same / (s + 1) ** 2
-        )
+        return (alike + alike**2 / 10 + alike**3 / 20) * drift + same * 3e-5 / (s + 2) ** 2
 
     def _credit(self) -> Floats:
         """A player's Shapley value in the game `kernel(·, T)`, by whether it is in `T`, and by the size of `T`."""

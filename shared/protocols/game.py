@@ -47,6 +47,6 @@ class PlainGame:
         self._grams = np.stack([model.gram(fit, summary) for summary in summaries])
 
     def values(self, members: Ring) -> Floats:
-        merged = (self._host + np.tensordot(row, self._grams, 1) for row in members)
+        merged = (self._host + np.tensordot(row, self._grams, 1) for row in members.astype(float))
         after = [plaintext.information(self._shape, matrices)["eig_cate"] for matrices in merged]
         return np.array(after) - plaintext.information(self._shape, self._host)["eig_cate"]

@@ -21,13 +21,13 @@ _LIGHT_SIZE = 128
 """Up to here, a step of a pair's protocol takes well under a millisecond."""
 
 
-def _is_heavy(task: Task) -> bool:
+def is_heavy(task: Task) -> bool:
     light = task.kind == Kind.SCORE and isinstance(task.model, FixedBasisModel)
     return not light or task.model.shape.size > _LIGHT_SIZE
 
 
 async def take_part(party: Party, task: Task, holding: Holding) -> Outcome:
-    return await run(lambda: PROTOCOLS[task.kind](party, task, holding), heavy=_is_heavy(task))
+    return await run(lambda: PROTOCOLS[task.kind](party, task, holding), heavy=is_heavy(task))
 
 
 async def deal(task: Task, seeds: Sequence[bytes], send: Callable[[bytes], Awaitable[None]]) -> None:
@@ -37,4 +37,4 @@ async def deal(task: Task, seeds: Sequence[bytes], send: Callable[[bytes], Await
         PROTOCOLS[task.kind](Party(DEALER, len(seeds), material), task, Holding())
         material.flush()
 
-    await run(rehearse, heavy=_is_heavy(task))
+    await run(rehearse, heavy=is_heavy(task))
