@@ -209,7 +209,7 @@ def _domain(cells: pl.Series, chosen: bool) -> dict[str, Any]:
 
 
 def _is_identifier(present: pl.Series) -> bool:
-    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", present.name).strip().lower()
+    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", present.name).strip().lower()
     if _IDENTIFIER.search(words):
         return True
     if not present.dtype.is_integer() or present.n_unique() < len(present):

@@ -97,9 +97,9 @@ class Levels(Field):
         return next(filter(None, (suggest(text.strip(), self.rule.levels) for text in sorted(self.strangers))), "")
 
     def _meaning(self, text: str) -> float:
-        forms = [text]
+        forms = [text, " ".join(text.split())]
         if label := self.labels and self.labels.get(fold_level(text)):
-            forms.insert(0 if self.labels_first else 1, label)
+            forms.insert(0 if self.labels_first else 2, label)
         if synonym := _SYNONYMS.get(fold_level(text)):
             forms.append(synonym)
         if (

@@ -17,7 +17,7 @@ MISSING_MARKS = frozenset({"", "na", "n/a", "nan", "null", ".", "#n/a"})
 _SWAP_MARKS = bytes.maketrans(b".,", b",.")
 _TIDY = str.maketrans({"\N{MINUS SIGN}": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "’": " ", "'": " "})
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
-_TYPED = re.compile(r"-?\d+\.\d+e0")
+_TYPED = re.compile(r"-?\d+\.\d+e(0|[+-]\d+)", re.ASCII)
 _FORMS = {
     mark: re.compile(
         rf"[+-]?((\d+|[1-9]\d{{0,2}}([{group} ]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d{{1,3}})?", re.ASCII
@@ -36,7 +36,7 @@ def cell_text(value: object) -> str:
 
 def as_written(text: str) -> str:
     """A cell for people to read: trimmed, and without the ending that `cell_text` adds."""
-    return text[:-2] if _TYPED.fullmatch(text) else text.strip()
+    return text.removesuffix("e0") if _TYPED.fullmatch(text) else text.strip()
 
 
 def parse(text: str, decimal: str | None) -> float | None:

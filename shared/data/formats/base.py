@@ -15,7 +15,7 @@ from shared.documents import suggest
 from shared.errors import InputError
 from shared.study.columns import fold_name
 
-BATCH_CELLS = 1 << 18
+BATCH_CELLS = 1 << 17
 
 
 @dataclass(frozen=True)

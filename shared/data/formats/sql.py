@@ -50,7 +50,7 @@ class Sql(Table):
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
         first = 1
         with self._explained():
-            for rows in self.result.partitions(batch_rows(self.names) // 4 + 1):
+            for rows in self.result.partitions(batch_rows(self.names) // 2 + 1):
                 cells = [from_texts([_text(row[column]) for row in rows]) for column in columns]
                 yield Batch(np.arange(first, first + len(rows)), cells)
                 first += len(rows)
@@ -77,11 +77,11 @@ class Sql(Table):
             yield
         except (SQLAlchemyError, UnicodeError) as error:
             original = getattr(error, "orig", error)
-            state = getattr(original, "sqlstate", None) or ""
             cause = f"the query failed with {type(original).__name__}. Run it in the database's client to see why"
-            if state.startswith("42"):  # found before any row is read, so it quotes the query alone
-                cause = f"the database refused the query: {original.diag.message_primary!r}"  # type: ignore[union-attr]
-            elif not state.startswith("22"):
+            details = getattr(original, "diag", None)
+            if details and details.statement_position:  # found in the query's text, before any row was read
+                cause = f"the database refused the query: {details.message_primary!r}"
+            elif not (details and (details.sqlstate or "").startswith(("22", "42"))):
                 cause = next((ours for words, ours in _CAUSES.items() if words in str(original).lower()), cause)
             raise InputError(f"{self.source}: {cause}.") from None
 

@@ -14,7 +14,7 @@ from shared.data.numerals import cell_text
 from shared.errors import InputError
 from shared.study.columns import fold_level
 
-_READERS = {
+_READERS: dict[str, tuple[str, Any]] = {
     ".dta": ("a Stata file", pyreadstat.read_dta),
     ".sav": ("an SPSS file", pyreadstat.read_sav),
     ".zsav": ("an SPSS file", pyreadstat.read_sav),
@@ -28,6 +28,8 @@ _ERRORS = pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, Over
 class Statistical(Table):
     def open(self, resources: ExitStack) -> None:
         _, self.meta = self._read(metadataonly=True)
+        if self.source.file and self.source.file.suffix.lower() == ".xpt" and self.source.file.stat().st_size % 80:
+            raise InputError(f"{self.source}: damaged or cut short. Export it again.")  # it states no count of rows
         self.names, sets = self.meta.column_names, self.meta.value_labels
         if self.source.catalog:
             try:
@@ -40,7 +42,7 @@ class Statistical(Table):
 
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
         names, done = [self.names[column] for column in columns], 0
-        size = 2 * batch_rows(columns)  # in some formats each call reads past all earlier rows again
+        size = 4 * batch_rows(columns)  # in some formats each call reads past all earlier rows again
         while names and done != self.meta.number_rows:
             cells, _ = self._read(usecols=names, row_offset=done, row_limit=size)
             count = len(cells[names[0]])

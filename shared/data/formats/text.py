@@ -22,7 +22,7 @@ from shared.data.numerals import MISSING_MARKS
 from shared.errors import InputError
 
 HEAD_CHARACTERS = 1 << 17
-CHUNK_CHARACTERS = 1 << 20
+CHUNK_CHARACTERS = 1 << 19
 MAX_LINE = 1 << 20
 _END = "\x03"  # put after a chunk: if it does not come back as a cell, a quote was still open
 
