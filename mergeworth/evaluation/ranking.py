@@ -15,7 +15,7 @@ from shared.models import model_of
 from shared.models.base import Progress, silent
 
 CEILING_REPEATS = 30
-"""The ceiling refits every merge again, so only the first repeats measure it."""
+"""The ceiling refits every merge again, so with a model that is slow to fit, only the first repeats measure it."""
 
 
 def run(data: str, kind: str, repeats: int, seed: int, progress: Progress = silent) -> dict[str, Any]:
@@ -32,7 +32,7 @@ def run(data: str, kind: str, repeats: int, seed: int, progress: Progress = sile
             expected.append(orders["expected_error"] ** 2)
             realised.append(errors)
             orders["expected_error"] = -orders["expected_error"]
-        if repeat < CEILING_REPEATS:
+        if repeat < CEILING_REPEATS or kind == "polynomial":
             orders["ceiling"] = -sites.errors(model, *sites.observe(rng))
         for method, order in orders.items():
             trials[method].append(agreement(order, -errors))

@@ -66,7 +66,7 @@ class Polynomial(FixedBasisModel):
         return np.vstack([column.T for column in columns]).T  # stacking rows copies contiguous memory
 
     def fit(self, batches: Iterable[Rows], progress: Progress = silent) -> Fit:
-        half, residual = self.shape.nuisance, _Residual(self)
+        half, residual = self.shape.nuisance, Residual(self)
         gram = self.summarise(batches if self.settings.noise_sd else residual.watch(batches))
         prior, rows = np.diag(np.repeat(self.settings.ridges(), half)), round(gram[0, 0])
         noise_sd = self.settings.noise_sd or residual.noise_sd(prior, gram)
@@ -81,11 +81,11 @@ class Polynomial(FixedBasisModel):
         return self.basis(covariates) @ mean[half:]
 
 
-class _Residual:
+class Residual:
     """The sums from which `σ` follows, gathered while the rows stream by."""
 
-    def __init__(self, model: Polynomial) -> None:
-        self.model, self.cross, self.squares = model, np.zeros(model.shape.size), 0.0
+    def __init__(self, model: FixedBasisModel) -> None:
+        self.model, self.rows, self.cross, self.squares = model, 0, np.zeros(model.shape.size), 0.0
 
     def watch(self, batches: Iterable[Rows]) -> Iterator[Rows]:
         origin = None  # sums about the first outcome lose no digits to a large mean
@@ -95,12 +95,13 @@ class _Residual:
             outcome = rows.outcome - origin
             self.cross += outcome @ self.model.design(rows)
             self.squares += outcome @ outcome
+            self.rows += len(rows)
             yield rows
 
     def noise_sd(self, prior: Floats, gram: Floats) -> float:
-        """The `σ` of greatest marginal likelihood for the centred outcome."""
-        rows, mean = gram[0, 0], self.cross[0] / gram[0, 0]
-        cross, squares = self.cross - mean * gram[0], self.squares - rows * mean**2
+        """The `σ` of greatest marginal likelihood for the centred outcome. The first column of `Φ` is a constant."""
+        rows, mean = self.rows, self.cross[0] / gram[0, 0]
+        cross, squares = self.cross - mean * gram[0], self.squares - gram[0, 0] * mean**2
         return math.sqrt(max(squares - cross @ np.linalg.solve(prior + gram, cross), 0) / max(rows - 1, 1))
 
 
