@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,7 @@ COMMANDS = {
 }
 
 
-def make_table(rows: int) -> pl.DataFrame:
+def write_table(rows: int, path: Path) -> None:
     """Seven numbers, one of them often missing, and ten categories, all driven by three hidden factors."""
     rng = np.random.default_rng(0)
     hidden = rng.normal(size=(15, 3)) @ rng.normal(size=(3, rows)) + rng.normal(size=(15, rows))
@@ -33,14 +34,15 @@ def make_table(rows: int) -> pl.DataFrame:
         columns[f"category{k}"] = rng.permutation([f"L{j}" for j in range(levels)])[np.digitize(hidden[k], edges)]
     treated = rng.integers(2, size=rows)
     outcome = hidden[0] + treated * (1 + hidden[1]) + rng.normal(size=rows)
-    return pl.DataFrame(columns | {"t": treated, "y": outcome}, nan_to_null=True)
+    pl.DataFrame(columns | {"t": treated, "y": outcome}, nan_to_null=True).write_csv(path)
 
 
 def main() -> None:
     print(f"{'command':<24}{'rows':>10}{'wall s':>9}{'CPU s':>8}{'peak MiB':>10}")
     for rows in map(int, sys.argv[1:] or (10_000, 100_000, 1_000_000)):
         with tempfile.TemporaryDirectory() as folder:
-            make_table(rows).write_csv(Path(folder, "table.csv"))
+            with get_context("spawn").Pool(1) as pool:  # a child's peak memory starts from its parent's
+                pool.apply(write_table, (rows, Path(folder, "table.csv")))
             for name, arguments in COMMANDS.items():
                 command, start = [Path(sys.executable).with_name("mergeworth"), "release"], time.perf_counter()
                 child = subprocess.Popen([*command, *arguments.split()], cwd=folder, stdout=subprocess.DEVNULL)

@@ -26,7 +26,7 @@ MinLeaf = Annotated[int, typer.Option(min=1, max=10**9, help="The fewest rows in
 ZerosFile = Annotated[Path | None, typer.Option("--zeros", help="A TOML file of combinations that cannot occur.")]
 Keep = Annotated[
     list[str] | None,
-    typer.Option(metavar="COLUMN", help="Use a column though it looks like an identifier. Repeatable."),
+    typer.Option(metavar="COLUMN", help="Use a column that looks like an identifier, or mixes types."),
 ]
 
 

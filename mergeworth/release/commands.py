@@ -12,7 +12,7 @@ from mergeworth.release import effect, risk, utility
 from mergeworth.release.cart import Growth
 from mergeworth.release.noised_statistics import Statistics
 from mergeworth.release.noised_table import frame_of, noised_rows
-from mergeworth.release.output import TABLES, replacing, require_writable, write_table
+from mergeworth.release.output import TABLES, require_writable, write_table
 from mergeworth.release.synthesize import NO_GUARANTEE, Method, Synthesizer
 from mergeworth.release.table import Table, encode, other_columns
 from mergeworth.release.zeros import Zeros
@@ -22,6 +22,7 @@ from shared.data.rows import Rows
 from shared.data.source import Source
 from shared.data.table import read_table
 from shared.errors import InputError
+from shared.files import write_atomically
 from shared.models.base import Progress, silent
 from shared.study import Study
 from shared.study.columns import fold_name
@@ -59,8 +60,7 @@ def noise(study_file: Path, file: Path, out: Path, epsilon: float | None) -> dic
         noised = statistics.noised(statistics.exact(Reader(study, Source(file=file), outcome=False)), epsilon)
         matrices = {"gram": noised.gram, "control": noised.moments[0], "treated": noised.moments[1]}
         matrices["noise_scale"] = noised.scales
-        with replacing(out) as draft:
-            draft.write_text(json.dumps(public | {name: matrix.tolist() for name, matrix in matrices.items()}))
+        write_atomically(out, json.dumps(public | matrices, default=np.ndarray.tolist).encode())
         return public | {
             "out": str(out),
             "kind": "statistics",

@@ -1,13 +1,13 @@
 """Writing a copy: never over an input, whole or not at all, and with text that a spreadsheet leaves as text."""
 
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import io
+from collections.abc import Iterable
 from pathlib import Path
 
 import polars as pl
 
 from shared.errors import InputError
+from shared.files import write_atomically
 
 SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t"}
 TABLES = (*SEPARATORS, ".parquet")
@@ -28,14 +28,6 @@ def require_writable(outputs: Iterable[Path], inputs: Iterable[Path | None], suf
             raise InputError(f"{path}: cannot write this format. End the name in {', '.join(filter(None, suffixes))}.")
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A draft to write, which takes the place of `path` once it is whole."""
-    with tempfile.TemporaryDirectory(prefix=".mergeworth-", dir=path.parent) as folder:
-        yield (draft := Path(folder, path.name))
-        draft.replace(path)
-
-
 def defuse(cells: pl.Series) -> pl.Series:
     """An apostrophe before whatever a spreadsheet would run as a formula. Numbers stay as they are."""
     number = cells.str.strip_chars(" ").cast(pl.Float64, strict=False).is_finite().fill_null(False)
@@ -48,10 +40,11 @@ def restore(cells: pl.Series) -> pl.Series:
 
 
 def write_table(frame: pl.DataFrame, path: Path) -> None:
-    with replacing(path) as draft:
-        if path.suffix.lower() == ".parquet":
-            frame.write_parquet(draft)
-            return
+    content = io.BytesIO()
+    if path.suffix.lower() == ".parquet":
+        frame.write_parquet(content)
+    else:
         cells = [defuse(column) if column.dtype == pl.String else column for column in frame]
         safe = pl.DataFrame(dict(zip(defuse(pl.Series(frame.columns)), cells, strict=True)))
-        safe.write_csv(draft, separator=SEPARATORS[path.suffix.lower()])
+        safe.write_csv(content, separator=SEPARATORS[path.suffix.lower()])
+    write_atomically(path, content.getvalue())

@@ -34,6 +34,8 @@ class Variable:
     numbers: Floats | None = field(repr=False)
     is_category: bool
     is_identifier: bool
+    is_mixed: bool
+    """Measurements among which stands some text, such as `<5` or `#DIV/0!`."""
 
     @property
     def size(self) -> int:
@@ -68,6 +70,12 @@ class Table:
 
     def without_identifiers(self, keep: Collection[str] = ()) -> "Table":
         kept = {self.index(name) for name in keep}
+        for k, variable in enumerate(self.variables):
+            if variable.is_mixed and k not in kept:
+                raise InputError(
+                    f"{self.origin}: column {variable.name!r} mixes numbers and text. Correct the text or leave it "
+                    "blank; or, if all its cells are labels, name the column with --keep."
+                )
         columns = [k for k, variable in enumerate(self.variables) if k in kept or not variable.is_identifier]
         if not columns:
             raise InputError(f"{self.origin}: every column looks like an identifier. Name the others with --keep.")
@@ -150,7 +158,13 @@ def _encode(parts: Sequence[pl.Series], origins: Sequence[str]) -> tuple[Variabl
             f"{strays[0]}: column {name!r} must hold numbers, as in the original, and none beyond ±{MAX_NUMBER:g}. "
             "Correct the other cells, or leave them blank."
         )
-    return Variable(name, labels, numbers, bool(is_category), is_identifier), codes
+    return Variable(name, labels, numbers, bool(is_category), is_identifier, _is_mixed(parts[0])), codes
+
+
+def _is_mixed(column: pl.Series) -> bool:
+    numbers = column.cast(pl.Float64, strict=False).drop_nulls()
+    mostly = column.count() / 3 < len(numbers) < column.count() and numbers.n_unique() > MAX_NUMERIC_LEVELS
+    return mostly and not looks_like_identifier(numbers)
 
 
 def _all_numbers(column: pl.Series) -> bool:

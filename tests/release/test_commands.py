@@ -15,7 +15,6 @@ from support import PUBLIC, cli, make_rows, make_study, needs_public_data, write
 from typer.testing import CliRunner
 
 from mergeworth.cli import app
-from mergeworth.release import output
 from shared.data.reader import Reader
 from shared.data.source import Source
 from shared.errors import InputError
@@ -117,6 +116,7 @@ def test_another_layout_and_other_columns(site):
         ("risk site.csv site.csv --record 151", "", "has 150 rows"),
         ("synthesize bad.csv --out copy.csv", "a,b\n1,2\n", "fewer than 10 rows"),
         ("synthesize bad.csv --out copy.csv", "a,b\n" + "".join(f"{k}.5,1\n" for k in range(20)), "most draws"),
+        ("synthesize bad.csv --out copy.csv", "a,b\n<5,1\n" + "".join(f"{k}.5,1\n" for k in range(20)), "'a' mixes"),
         ("synthesize site.csv --out copy.xlsx", "", "cannot write this format"),
         ("synthesize site.csv --out nowhere/copy.csv", "", "folder does not exist"),
         ("noise study.toml bad.csv --out copy.csv", "x0,x1,t\n7,0,1\n", "x0"),
@@ -136,14 +136,6 @@ def test_no_input_is_overwritten(site):
         words("synthesize site.csv --out copy.csv --copies 2")
     refused = cli("release", "noise", "study.toml", "site.csv", "--out", site)
     assert (refused.returncode, "Traceback" in refused.stderr, site.read_bytes()) == (2, False, before)
-
-
-def test_a_failed_write_leaves_the_old_file(site):
-    before = site.read_bytes()
-    with pytest.raises(OSError, match="disk full"), output.replacing(site) as draft:
-        draft.write_text("half")
-        raise OSError("disk full")
-    assert (site.read_bytes(), len(list(site.parent.iterdir()))) == (before, 2)
 
 
 @needs_public_data
