@@ -51,8 +51,8 @@ class Division:
         if math.isnan(self._effect):
             raise MergeworthError(
                 "the pooled rows give no estimate of the effect. They need both arms, covariates that do not fix the "
-                "treatment, and an outcome that still varies by a thousandth of its range. Check the study's columns, "
-                "and narrow [outcome] range."
+                "treatment, and an outcome that varies enough for its range. Check the study's columns, and "
+                "narrow [outcome] range."
             )
         sites = len(effects).bit_length()
         self._singles = (1 << np.arange(sites)) - 1

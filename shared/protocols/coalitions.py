@@ -9,6 +9,7 @@ from itertools import combinations
 
 import numpy as np
 
+from shared.models.base import FixedBasisModel
 from shared.mpc.ring import Ring
 from shared.protocols.plan import require_feasible, scaling_of
 from shared.protocols.regression import MAX_POOLED_ROWS, Regression
@@ -75,12 +76,15 @@ def batches(task: Task, members: Ring) -> Iterator[Ring]:
 
 
 def traffic(task: Task) -> int:
-    """About how many bytes the host sends and receives: each step opens two messages, to and from every candidate."""
+    """About how many bytes the host sends and receives. A squaring takes two openings, each to and from every site."""
+    shape, leaves = task.model.shape, 0
     if task.kind == Kind.REWARDS:
         scaling = Regression(task.study).scaling
     else:
-        scaling = scaling_of(task.study, task.model.shape, 1 + largest(task))
-    return 4 * scaling.squarings * _message_each(task) * count(task) * task.candidates
+        scaling = scaling_of(task.study, shape, 1 + largest(task))
+        if not isinstance(task.model, FixedBasisModel):  # every site helps to build each candidate's matrices
+            leaves = 3 * 8 * task.study.max_rows * shape.draws * shape.size * task.candidates
+    return 2 * task.candidates * (2 * scaling.squarings * _message_each(task) * count(task) + leaves)
 
 
 def _message_each(task: Task) -> int:

@@ -24,7 +24,14 @@ from shared.mpc.ring import Ring, encode
 from shared.mpc.scaling import LOG_BITS, STATE_BITS, Scaling, ceil_log2
 from shared.mpc.truncation import floor_divide, is_negative, truncate
 from shared.protocols import coalitions
-from shared.protocols.regression import ESTIMATE_BITS, MAX_POOLED_ROWS, RIDGE_BITS, VARIANCE_BITS, Regression
+from shared.protocols.regression import (
+    ESTIMATE_BITS,
+    MAX_POOLED_ROWS,
+    RIDGE_BITS,
+    TREATED_BITS,
+    VARIANCE_BITS,
+    Regression,
+)
 from shared.protocols.task import Holding, Outcome, Task
 from shared.study import Study
 
@@ -32,7 +39,6 @@ _SHRINK_BITS = RIDGE_BITS // 2 - 1
 """The coefficients' norm is at most `1/(2·√ridge)`, and the solve needs it within 1."""
 _RIDGE_SHARE = 1 << LOG_BITS - 4
 """There is no estimate if doubling the ridge raises the residuals of `t` and `y` by more than this: 1/16 bit."""
-_CELLS_AT_ONCE = 1 << 20
 
 
 def min_rows(study: Study) -> int:
@@ -42,13 +48,7 @@ def min_rows(study: Study) -> int:
 
 def summarise(study: Study, batches: Iterable[Rows]) -> Floats:
     """The Gram matrix of `[X, t, y]`. Its first entry is the row count."""
-    regression = Regression(study)
-    gram, step = np.zeros((regression.size, regression.size)), _CELLS_AT_ONCE // regression.size
-    for rows in batches:
-        for start in range(0, len(rows), step):
-            design = regression.design(rows[start : start + step])
-            gram += design.T @ design
-    return gram
+    return Regression(study).gram(batches)
 
 
 def rewards(party: Party, task: Task, holding: Holding) -> Outcome:
@@ -76,7 +76,7 @@ def rewards(party: Party, task: Task, holding: Holding) -> Outcome:
 
     found = is_negative(party, ridge_share - party.public(np.array(_RIDGE_SHARE)))[:, None]
     steps = [
-        _rounded(party, effects, STATE_BITS - _SHRINK_BITS - ESTIMATE_BITS),
+        _rounded(party, effects, STATE_BITS - _SHRINK_BITS + TREATED_BITS - ESTIMATE_BITS),
         _rounded(party, variances, LOG_BITS - VARIANCE_BITS),
     ]
     # Zeros stand for no estimate: the ridge's answer for a site with one arm would give away that arm's mean.

@@ -10,7 +10,7 @@ from support import make_rows
 
 from coordinator.mediation import Division, mediate
 from shared.data.rows import Rows
-from shared.errors import MergeworthError
+from shared.errors import InputError, MergeworthError
 from shared.protocols import rewards
 from shared.protocols.coalitions import every_coalition
 from shared.protocols.regression import Estimates, Regression
@@ -33,16 +33,19 @@ def test_every_coalition_matches_least_squares(sites, numbers, seed):
     assert np.isfinite(checked_estimates(rewards_study(numbers), hospitals(sites, numbers, seed))).all()
 
 
-@pytest.mark.parametrize("max_rows", [200_000, 1 << 29])
+@pytest.mark.parametrize("max_rows", [200_000, 1 << 26])
 def test_the_smallest_site_beside_a_huge_one(max_rows):
     study = rewards_study(limits={"max_rows": max_rows})
     sites = [make_rows(rewards.min_rows(study)), make_rows(200_000, seed=1)]
     assert np.isfinite(checked_estimates(study, sites)).all()
 
 
-def test_collinear_covariates_and_absent_levels_cost_no_degrees_of_freedom():
+@pytest.mark.parametrize("max_rows", [100, 1 << 25])
+def test_collinear_covariates_and_absent_levels_cost_no_degrees_of_freedom(max_rows):
     numbers = [{"column": f"x{k}", "range": [-1, 1]} for k in range(3)]
-    study = rewards_study(covariates=[*numbers, {"column": "ward", "levels": list("abcd")}])
+    study = rewards_study(
+        covariates=[*numbers, {"column": "ward", "levels": list("abcd")}], limits={"max_rows": max_rows}
+    )
     sites = []
     for seed in range(3):
         rows = make_rows(rewards.min_rows(study), 1, seed)
@@ -51,14 +54,17 @@ def test_collinear_covariates_and_absent_levels_cost_no_degrees_of_freedom():
     assert np.isfinite(checked_estimates(study, sites)).all()
 
 
-def test_a_confounder_with_a_loose_range_is_still_adjusted_for():
-    study, sites = rewards_study(covariates=[{"column": "x0", "range": [-10, 50]}]), []
+def test_a_confounder_with_a_loose_range_is_adjusted_for_or_refused():
+    study, sites = rewards_study(covariates=[{"column": "x0", "range": [-10, 500]}]), []
     for seed in range(2):
         rng = np.random.default_rng(seed)
         x = rng.uniform(-1, 1, 50)
         t = (x + rng.normal(0, 0.5, 50) > 0).astype(float)
         sites.append(Rows(x[:, None], t, 2 * x + t + rng.normal(size=50)))
     assert np.isfinite(checked_estimates(study, sites)).all()
+    for high in (2e3, 1e6, 1e12):
+        with pytest.raises(InputError, match=r"'x0'.*Narrow its `range`"):
+            rewards.summarise(rewards_study(covariates=[{"column": "x0", "range": [-10, high]}]), sites[:1])
 
 
 @pytest.mark.parametrize("flaw", ["all treated", "all control", "a covariate is the arm", "one outcome"])
