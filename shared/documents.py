@@ -1,6 +1,8 @@
 """TOML documents (studies, configs, cards, federations), parsed into types that cannot be invalid."""
 
 import difflib
+import hashlib
+import json
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -21,6 +23,10 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     folded = {choice.casefold(): choice for choice in choices}
     close = difflib.get_close_matches(word.casefold()[:200], folded, n=1)
     return f" Did you mean {folded[close[0]]!r}?" if close else ""
+
+
+def digest(table: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(table, sort_keys=True).encode()).hexdigest()
 
 
 class Section(BaseModel):

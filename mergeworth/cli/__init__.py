@@ -22,7 +22,19 @@ def _root() -> None:
     pass
 
 
-for _module in ("simulate", "check", "study", "setup", "nodes", "rounds", "audit", "report", "evaluate", "release"):
+for _module in (
+    "simulate",
+    "check",
+    "study",
+    "setup",
+    "doctor",
+    "nodes",
+    "rounds",
+    "audit",
+    "report",
+    "evaluate",
+    "release",
+):
     try:
         import_module(f"{__name__}.{_module}").register(app)
     except ModuleNotFoundError:

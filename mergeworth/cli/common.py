@@ -14,6 +14,11 @@ if TYPE_CHECKING:
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file.")]
 ConfigFile = Annotated[Path, typer.Option("--config", envvar="MERGEWORTH_CONFIG", help="The config that `init` wrote.")]
+Best = Annotated[int, typer.Option(metavar="K", min=0, help="Also find the K candidates that teach most together.")]
+Costs = Annotated[
+    list[str] | None,
+    typer.Option("--cost", metavar="NAME=NUMBER", help="Rank by gain for cost. Repeat it. Costs stay on this machine."),
+]
 
 
 def console(stderr: bool = False) -> "Console":
@@ -54,3 +59,10 @@ def progress(description: str) -> Iterator[Callable[..., None]]:
 def example(*commands: str) -> str:
     """A command's epilog."""
     return "\b\nExample:\n" + "\n".join(f"  mergeworth {command}" for command in commands)
+
+
+def parse_costs(pairs: list[str] | None) -> dict[str, float]:
+    try:
+        return {name.strip(): float(cost) for name, cost in (pair.rsplit("=", 1) for pair in pairs or ())}
+    except ValueError:
+        raise typer.BadParameter("a cost is NAME=NUMBER, such as Riverside=40000.", param_hint="--cost") from None

@@ -21,6 +21,20 @@ class Kind(StrEnum):
     REWARDS = "rewards"
 
 
+def kinds_of(study: Study, best: int) -> list[Kind]:
+    """The computations of a round, in order. A site takes part in no other."""
+    if study.rewards:
+        return [Kind.REWARDS]
+    if study.disclosure.reveal == "ranking":
+        return [Kind.RANKING]
+    wanted = {
+        Kind.SCORE: study.verdict or study.disclosure.outputs != ("shapley",),
+        Kind.SHAPLEY: "shapley" in study.disclosure.outputs,
+        Kind.BEST_SET: 0 < best <= study.disclosure.best_up_to,
+    }
+    return [kind for kind in wanted if wanted[kind]]
+
+
 @dataclass(frozen=True)
 class Task:
     """Public. It fixes every message's size and all that is dealt."""

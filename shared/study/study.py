@@ -1,12 +1,10 @@
 """The study file as a whole."""
 
-import hashlib
-import json
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, field_validator, model_validator
 
-from shared.documents import Document, Section
+from shared.documents import Document, Section, digest
 from shared.models import model_class
 from shared.models.base import ModelSettings
 from shared.models.polynomial import PolynomialSettings
@@ -16,6 +14,10 @@ from shared.study.disclosure import Disclosure, Output, Rewards, Verdict
 
 class Limits(Section):
     max_rows: Annotated[int, Field(ge=10, le=10**12)] | None = None
+    coalitions: Annotated[int, Field(ge=1, le=2048)] = 400
+    """The budget of coalitions to value, beyond which the best set and the Shapley values are approximate."""
+    estimator: Literal["learned", "sampled"] = "learned"
+    """How Shapley values are estimated from that budget."""
 
 
 class Study(Document):
@@ -83,6 +85,8 @@ class Study(Document):
         """SHA-256 of what the study means. Layout, comments and defaults that are spelled out do not count."""
         return digest(self.to_table())
 
-
-def digest(table: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(table, sort_keys=True).encode()).hexdigest()
+    @property
+    def view(self) -> str:
+        """A digest of how the study looks at a table. Studies that differ only in name or outputs share a summary."""
+        table = {key: value for key, value in self.to_table().items() if key not in ("name", "disclosure", "verdict")}
+        return digest(table | {"private": self.disclosure.epsilon is not None})

@@ -1,0 +1,90 @@
+"""`demo` and `simulate`."""
+
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mergeworth.cli.common import AsJson, Best, Costs, StudyFile, example, parse_costs, progress, show
+from shared.errors import RoundError
+
+if TYPE_CHECKING:
+    from mergeworth.result import Result
+
+ReportFile = Annotated[Path | None, typer.Option("--report", metavar="FILE", help="Also write the HTML report.")]
+Logs = Annotated[bool, typer.Option("--logs", help="Print every node's log on standard error.")]
+
+
+def register(app: typer.Typer) -> None:
+    app.command(epilog=example("demo --report demo.html"))(demo)
+    examples = example(
+        "simulate study.toml --host ours.csv --candidate north.csv --candidate south.csv",
+        "simulate study.toml --pooled trial.csv --site-column site --host-site 1 --json",
+    )
+    app.command(epilog=examples)(simulate)
+
+
+def demo(
+    save: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Keep the study and the data there.")] = None,
+    report: ReportFile = None,
+    logs: Logs = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run a whole federation of made-up hospitals."""
+    from mergeworth.simulation import demo as story
+    from mergeworth.simulation.simulate import simulate
+
+    with tempfile.TemporaryDirectory(prefix="mergeworth-") as scratch, progress("Starting") as update:
+        if save:
+            save.mkdir(parents=True)
+        study, host, candidates = story.write_hospitals(save or Path(scratch))
+        result = simulate(study, host=host, candidates=candidates, progress=update, logs=logs)
+    _finish(result, report, as_json, [story.opening()], [story.moral(result)] if not result.not_scored else [])
+
+
+def simulate(
+    study: StudyFile,
+    host: Annotated[Path | None, typer.Option(metavar="FILE", help="The host's table.")] = None,
+    candidate: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="A candidate's table. Repeat it.")
+    ] = None,
+    pooled: Annotated[Path | None, typer.Option(metavar="FILE", help="Or one table with every site's rows.")] = None,
+    site_column: Annotated[str | None, typer.Option(metavar="COL", help="Its column that names the site.")] = None,
+    host_site: Annotated[str | None, typer.Option(metavar="NAME", help="The site that is the host.")] = None,
+    sites: Annotated[str | None, typer.Option(metavar="A,B,C", help="Only these candidates.")] = None,
+    best: Best = 0,
+    cost: Costs = None,
+    repeat: Annotated[int, typer.Option(metavar="N", min=1, help="Run N fresh rounds, and time their median.")] = 1,
+    report: ReportFile = None,
+    logs: Logs = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run a secure round on your own files, with real nodes."""
+    from mergeworth.simulation.simulate import simulate
+
+    with progress("Starting") as update:
+        result = simulate(
+            study,
+            host=host,
+            candidates=candidate or None,
+            pooled=pooled,
+            site_column=site_column,
+            host_site=host_site,
+            sites=sites.split(",") if sites else None,
+            best=best,
+            costs=parse_costs(cost),
+            repeat=repeat,
+            progress=update,
+            logs=logs,
+        )
+    _finish(result, report, as_json, [], [])
+
+
+def _finish(result: "Result", report: Path | None, as_json: bool, before: list[str], after: list[str]) -> None:
+    from mergeworth.tables import result_lines
+
+    document = result.to_dict()
+    show(as_json, document, *before, *result_lines(document), *after)
+    if document["state"] != "done":
+        raise RoundError("no candidate was scored. Add --logs to see each node's log.")

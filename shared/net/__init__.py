@@ -1,0 +1,1 @@
+"""Identity, TLS and the links between nodes."""

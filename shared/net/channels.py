@@ -1,0 +1,60 @@
+"""Dialling another node, over mutual TLS that trusts that node's certificate alone. There is no plaintext mode."""
+
+from typing import Any
+
+import grpc
+
+from shared.config import Member
+from shared.errors import InputError, LinkError, MergeworthError
+from shared.net.federation import Card
+from shared.net.keys import TLS_NAME
+from shared.net.wire import MAX_MESSAGE_BYTES
+
+BOTH_ENDS: dict[str, int | str] = {
+    "grpc.max_receive_message_length": MAX_MESSAGE_BYTES,
+    # Firewalls drop idle streams, and a peer that vanishes must be noticed.
+    "grpc.keepalive_time_ms": 30_000,
+    "grpc.keepalive_timeout_ms": 20_000,
+    "grpc.http2.ping_timeout_ms": 20_000,
+    "grpc.keepalive_permit_without_calls": 1,
+    "grpc.http2.max_pings_without_data": 0,
+    # A window that starts wide spares a new link the round trips of growing it.
+    "grpc.http2.lookahead_bytes": 4 << 20,
+    "grpc.http2.bdp_probe": 0,
+    "grpc.enable_channelz": 0,
+}
+
+
+def _arguments(member: Member, peer: Card) -> tuple[str, grpc.ChannelCredentials, list[tuple[str, Any]]]:
+    options = BOTH_ENDS | {
+        "grpc.ssl_target_name_override": TLS_NAME,
+        "grpc.initial_reconnect_backoff_ms": 100,
+        "grpc.max_reconnect_backoff_ms": 3000,
+        "grpc.dns_min_time_between_resolutions_ms": 3000,
+        "grpc.use_local_subchannel_pool": 1,
+        "grpc.service_config_disable_resolution": 1,
+        "grpc.enable_retries": 0,
+    }
+    # gRPC would otherwise obey `http_proxy`, even for loopback.
+    options |= {"grpc.http_proxy": member.config.proxy} if member.config.proxy else {"grpc.enable_http_proxy": 0}
+    credentials = grpc.ssl_channel_credentials(peer.certificate.encode(), member.key, member.card.certificate.encode())
+    return f"dns:///{peer.address}", credentials, list(options.items())
+
+
+def dial(member: Member, peer: Card) -> grpc.aio.Channel:
+    return grpc.aio.secure_channel(*_arguments(member, peer))
+
+
+def dial_blocking(member: Member, peer: Card) -> grpc.Channel:
+    return grpc.secure_channel(*_arguments(member, peer))
+
+
+def explain(error: grpc.RpcError, peer: Card) -> MergeworthError:
+    code, details = error.code(), "".join(filter(str.isprintable, error.details() or ""))[:2000]
+    if code in (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.NOT_FOUND):
+        return InputError(details)
+    if code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED):
+        return LinkError(f"no link to {peer} at {peer.address}. `mergeworth doctor` finds the cause.")
+    if code == grpc.StatusCode.UNIMPLEMENTED:
+        return LinkError(f"{peer} runs an incompatible version of Mergeworth, or another role answers at its address.")
+    return LinkError(f"{peer} refused: {details}")

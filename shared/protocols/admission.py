@@ -1,0 +1,25 @@
+"""Whether a study can be run with this many candidates."""
+
+from shared.errors import InputError
+from shared.protocols.coalitions import require_runnable
+from shared.protocols.task import Kind, Task, kinds_of
+from shared.study import Study
+from shared.study.disclosure import MAX_GROUP
+
+
+def require_round(study: Study, candidates: int, best: int) -> None:
+    if not candidates:
+        raise InputError("a round needs at least one candidate.")
+    if best > study.disclosure.best_up_to:
+        allowed = study.disclosure.best_up_to
+        raise InputError(f"the study allows a best set of at most {allowed}. Raise [disclosure] best_up_to to {best}.")
+    if best > candidates:
+        raise InputError(f"there is no set of {best} among {candidates} candidates.")
+    for kind in kinds_of(study, best):
+        try:
+            if kind != Kind.SCORE and candidates > MAX_GROUP:
+                raise ValueError(f"it takes at most {MAX_GROUP} candidates, and there are {candidates}. Name fewer.")
+            if kind not in (Kind.SCORE, Kind.RANKING):
+                require_runnable(Task(study, kind, candidates, best if kind == Kind.BEST_SET else 0))
+        except ValueError as error:
+            raise InputError(f"cannot compute the {kind.replace('_', ' ')}: {error}") from None
