@@ -109,7 +109,7 @@ class Nodes:
 
         eventually(connected)
 
-    def signal(self, name, number):
+    def send_signal(self, name, number):
         os.kill(self.processes[name].pid, number)
 
     def stop(self, name, number=signal.SIGKILL):
