@@ -26,18 +26,65 @@ def ranking(
     kind: Kind = "polynomial",
     repeats: Repeats = 100,
     seed: Seed = 0,
+    ceiling_draws: Annotated[
+        int, typer.Option(min=1, max=1000, help="The ceiling ranks by the mean error over this many other draws.")
+    ] = 1,
     plot: Plot = None,
     as_json: AsJson = False,
 ) -> None:
     """Rank ten candidates by each score and by rules of thumb, against the true error after each merge."""
     from mergeworth.evaluation import ranking
 
-    result = _run(ranking, "Refitting on each merge", plot, data, kind, repeats, seed)
+    result = _run(ranking, "Refitting on each merge", plot, data, kind, repeats, seed, ceiling_draws)
     rows = ([method, *map(_with_error, found.values())] for method, found in result["methods"].items())
     notes = [f"In ρ, eig_cate leads the best baseline, {result['best_baseline']}, by {_with_error(result['lead'])}."]
     if "error" in result:
         notes.append("The error was expected to be {expected:.3g}, and was {realised:.3g}.".format(**result["error"]))
     show(as_json, result, _table(["Method", "Spearman's ρ", "Precision at 1", "at 3", "at 5"], rows), *notes)
+
+
+def illustrative(
+    data: Data = "linear",
+    kind: Kind = "polynomial",
+    repeats: Repeats = 100,
+    seed: Seed = 0,
+    plot: Plot = None,
+    as_json: AsJson = False,
+) -> None:
+    """Choose between the rest of the host's trial and a growing sample with the host's own bias."""
+    from mergeworth.evaluation import illustrative
+
+    result = _run(illustrative, "Refitting on each merge", plot, data, kind, repeats, seed)
+    header = ["Size ratio", *result["ratios"][0]["picks_complement"], "PEHE: complement", "like-biased"]
+    rows = (
+        [
+            f"{entry['ratio']:g}",
+            *(f"{share['mean']:.0%}" for share in entry["picks_complement"].values()),
+            *(f"{pehe['mean']:.3g}" for pehe in entry["pehe"].values()),
+        ]
+        for entry in result["ratios"]
+    )
+    show(as_json, result, _table(header, rows), "A percentage is the share of repeats that favour the complement.")
+
+
+def secure(
+    data: Data = "linear",
+    kind: Kind = "polynomial",
+    resolution: Annotated[float, typer.Option(help="The grid to which scores are rounded, in nats.")] = 0.001,
+    seed: Seed = 0,
+    plot: Plot = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score twenty candidates through real nodes, and compare with the same scores in the clear."""
+    from mergeworth.evaluation import secure
+
+    result = _run(secure, "Running the nodes", plot, data, kind, resolution, seed)
+    rows = (
+        [output, f"{found['mse']:.2g}", f"{found['largest_error']:.2g}", f"{found['spearman']:.4f}"]
+        for output, found in result["outputs"].items()
+    )
+    table = _table(["Output", "Mean squared error", "Largest error", "Spearman's ρ"], rows)
+    show(as_json, result, table, f"The round took {result['seconds']:.1f} s.")
 
 
 def _run(experiment: ModuleType, description: str, plot: Path | None, *settings: Any) -> dict[str, Any]:
@@ -67,6 +114,11 @@ def _table(header: list[str], rows: Iterable[list[str]]) -> "Table":
 
 
 def register(app: typer.Typer) -> None:
+    from mergeworth.cli.evaluate_privacy import privacy  # it imports this module's options
+
     group = typer.Typer(help="Measure the method on data whose true effects are known.", no_args_is_help=True)
     group.command(epilog=example("evaluate ranking --model gp --data nonlinear --repeats 10"))(ranking)
+    group.command(epilog=example("evaluate illustrative --plot choice.png"))(illustrative)
+    group.command(epilog=example("evaluate secure --resolution 1e-6"))(secure)
+    group.command(epilog=example("evaluate privacy --epsilon 1 --epsilon 10"))(privacy)
     app.add_typer(group, name="evaluate")

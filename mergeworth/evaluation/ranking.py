@@ -18,8 +18,8 @@ CEILING_REPEATS = 30
 """The ceiling refits every merge again, so with a model that is slow to fit, only the first repeats measure it."""
 
 
-def run(data: str, kind: str, repeats: int, seed: int, progress: Progress = silent) -> dict[str, Any]:
-    """Repeats take the files of a folder in turn."""
+def run(data: str, kind: str, repeats: int, seed: int, draws: int = 1, progress: Progress = silent) -> dict[str, Any]:
+    """The ceiling ranks by the mean error over `draws` further draws of the noise."""
     settings = [(population, model_of(population.study(kind, MAX_ROWS))) for population in load(data)]
     trials, expected, realised = defaultdict(list), [], []
     for repeat in range(repeats):
@@ -33,7 +33,7 @@ def run(data: str, kind: str, repeats: int, seed: int, progress: Progress = sile
             realised.append(errors)
             orders["expected_error"] = -orders["expected_error"]
         if repeat < CEILING_REPEATS or kind == "polynomial":
-            orders["ceiling"] = -sites.errors(model, *sites.observe(rng))
+            orders["ceiling"] = -np.mean([sites.errors(model, *sites.observe(rng)) for _ in range(draws)], axis=0)
         for method, order in orders.items():
             trials[method].append(agreement(order, -errors))
         progress((repeat + 1) / repeats)
@@ -45,6 +45,7 @@ def run(data: str, kind: str, repeats: int, seed: int, progress: Progress = sile
         "model": kind,
         "repeats": repeats,
         "seed": seed,
+        "ceiling_draws": draws,
         "methods": {
             method: {measure: estimate([trial[measure] for trial in found]) for measure in found[0]}
             for method, found in trials.items()

@@ -37,6 +37,8 @@ ARM_ROWS = 512
 """The kernels are fitted to at most this many rows of each arm. The matrices use every row."""
 
 _FLOOR, _CEILING = 2.0**-10, 2.0**12
+_INSIDE = 1 - 2.0**-24
+"""Keeps a value on its side of a public bound, whatever the rounding."""
 _MAX_DEGREE, _MAX_FACTORS, _STEPS = 16, 4, 30
 
 Term = tuple[tuple[int, int], ...]
@@ -74,9 +76,9 @@ class GaussianProcess(FixedBasisModel):
         linear = [((feature, 1),) for feature in range(sum(map(features.width, study.covariates)))]
         self.terms: list[Term] = [(), *linear, *islice(curved_terms(study.covariates), self.settings.terms)]
         shares = np.array([1 / max(1, sum(degree + 1 for _, degree in term) - 1) ** 2 for term in self.terms])
-        # No polynomial exceeds 1, so neither does ‖φ‖, even after rounding. Smooth terms, which need the most
+        # No polynomial exceeds 1, so neither does ‖φ‖. Smooth terms, which need the most
         # variance, get most of that norm: the floor then clips little.
-        self._weights = np.sqrt(shares / math.fsum(shares)) * (1 - 2.0**-30)
+        self._weights = np.sqrt(shares / math.fsum(shares)) * _INSIDE
         self.shape = Shape(2 * len(self.terms), len(self.terms), _FLOOR, _CEILING, 2)
 
     def describe(self) -> str:
@@ -133,7 +135,7 @@ class GaussianProcess(FixedBasisModel):
         split = process.split
         covariance = np.block([[level + split**2 * effect, -split * effect], [-split * effect, effect]])
         variances, axes = np.linalg.eigh(covariance)
-        prior = axes / np.clip(variances, 1 / _CEILING, 1 / _FLOOR) @ axes.T
+        prior = axes / np.clip(variances, 1 / _CEILING / _INSIDE, _INSIDE / _FLOOR) @ axes.T
         return (prior + prior.T) / 2
 
     def _surroundings(self, covariates: Floats) -> Floats:

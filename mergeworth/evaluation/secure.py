@@ -1,0 +1,56 @@
+"""Do real nodes, computing on shares, give the scores that the rows give in the clear?"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import mergeworth
+from mergeworth.evaluation.agreement import spearman
+from mergeworth.evaluation.plot import figure
+from mergeworth.evaluation.populations import load
+from mergeworth.evaluation.sites import CANDIDATE_ROWS, clear_scores, draw_sites
+from mergeworth.release.noised_table import frame_of
+from shared.errors import RoundError
+from shared.models import model_of
+from shared.models.base import Progress, silent
+
+CANDIDATES = 20
+
+
+def run(data: str, kind: str, resolution: float, seed: int, progress: Progress = silent) -> dict[str, Any]:
+    """Of a folder, the first file is used."""
+    population, rng = load(data)[0], np.random.default_rng(seed)
+    has_error = model_of(population.study(kind, CANDIDATE_ROWS[1])).has_expected_error
+    outputs = ["eig_cate", "eig", "expected_error"] if has_error else ["eig_cate", "eig"]
+    study = population.study(kind, CANDIDATE_ROWS[1], disclosure={"outputs": outputs, "resolution": resolution})
+    host, candidates = draw_sites(population, rng, CANDIDATES).observe(rng)
+
+    frames = {f"site{k:02}": frame_of(study, rows) for k, rows in enumerate(candidates, 1)}
+    outcome = mergeworth.simulate(study, host=frame_of(study, host), candidates=frames).to_dict()
+    if outcome["not_scored"]:
+        raise RoundError(", ".join("{name} was not scored: {reason}".format(**site) for site in outcome["not_scored"]))
+    progress(0.9)
+
+    model, scored = model_of(study), sorted(outcome["candidates"], key=lambda candidate: candidate["name"])
+    result = {"data": data, "model": kind, "resolution": resolution, "seed": seed, "seconds": outcome["seconds"]}
+    found = {}
+    for output, clear in clear_scores(model, model.fit([host]), candidates).items():
+        secure = np.array([candidate[output] for candidate in scored])
+        found[output] = {
+            "mse": float(np.mean((secure - clear) ** 2)),
+            "largest_error": float(np.abs(secure - clear).max()),
+            "spearman": spearman(secure, clear),
+            "secure": secure.tolist(),
+            "plaintext": clear.tolist(),
+        }
+    return result | {"outputs": found}
+
+
+def plot(result: dict[str, Any], path: Path) -> None:
+    title = f"Secure against plaintext: {result['model']} model, {CANDIDATES} candidates"
+    with figure(path, title, len(result["outputs"])) as panels:
+        for panel, (output, found) in zip(panels, result["outputs"].items(), strict=True):
+            panel.axhline(0, color="0.8")
+            panel.plot(found["plaintext"], np.subtract(found["secure"], found["plaintext"]), "o")
+            panel.set(xlabel=f"{output} in the clear", ylabel="Secure less plaintext")
