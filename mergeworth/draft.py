@@ -24,7 +24,8 @@ MAX_FEATURES = 63
 
 _IDENTIFIER = re.compile(
     r"\b(\w?id|(pat|patient|subj|usubj|subject|record|case)(id|no|nr)|mrn|ssn|nhs|(first|last|sur|row)?names?|initials"
-    r"|address|phone|email|zip|postcode|dob|date|unnamed|comments?|notes?)\b|^(patient|subject|record)( (no|nr|number))?$"
+    r"|address|phone|email|zip|postcode|dob|date|unnamed|comments?|notes?)\b"
+    r"|^(patient|subject|record)( (no|nr|number))?$"
 )
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}")
 _TREATMENTS = ("treatment", "treat", "treated", "trt", "arm", "t", "intervention", "group")

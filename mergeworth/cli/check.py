@@ -27,7 +27,7 @@ def register(app: typer.Typer) -> None:
 
 def check(
     study_file: StudyFile,
-    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="The site's table.")] = None,
+    file: Annotated[Path | None, typer.Argument(metavar="FILE", help="The site's table.")] = None,
     role: Annotated[
         Literal["host", "candidate"] | None,
         typer.Option(help="A host also needs the outcome.  [default: the config's role, or candidate]"),

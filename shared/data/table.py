@@ -1,5 +1,7 @@
 """A whole table in memory, for the commands that have no study to read it by."""
 
+from collections import Counter
+
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -10,7 +12,7 @@ from shared.data.fields import SAY_DECIMAL, Numbers, Rule
 from shared.data.formats import open_table
 from shared.data.formats.base import Table, Wanted
 from shared.data.source import Source
-from shared.study.columns import fold_level
+from shared.study.columns import fold_level, fold_name
 
 
 def read_table(source: Source) -> pl.DataFrame:
@@ -19,8 +21,12 @@ def read_table(source: Source) -> pl.DataFrame:
     The site's mapping is not applied. A column whose every value has a label is read as those labels.
     """
     with open_table(source.model_copy(update={"columns": {}}), Wanted()) as table:
-        for name in filter(str.strip, table.names):
-            table.find(name)
+        counts = Counter(fold_name(name) for name in table.names if name.strip())
+        if 2 * sum(numerals.parse(name, ".") is not None for name in table.names) > len(table.names):
+            table.problems.add("the first row holds numbers, not the columns' names", "Add a header.")
+        else:
+            for name in (name for name, count in counts.items() if count > 1):
+                table.problems.add(f"{counts[name]} columns are called {name!r}", "Give each a name of its own.")
         table.problems.raise_any()
         batches = [batch for batch in table.batches(range(len(table.names))) if len(batch.rows)]
         if not batches and not table.problems:
@@ -58,6 +64,14 @@ def _tidy(table: Table, place: int, cells: pa.Array, rows: np.ndarray) -> pl.Ser
                 return numbers.cast(pl.Int64) if (numbers == numbers.round()).all() else numbers
             if cells.type != pa.string() or numerals.has_marks(cells):  # else identifiers, which a float would alter
                 return numbers
+    return _text(cells)
+
+
+def _text(cells: pa.Array) -> pl.Series:
+    """Spellings that differ only in letter case or spaces become the commonest one."""
     texts, places = distinct(cells)
-    tidied = [None if text.strip().lower() in numerals.MISSING_MARKS else numerals.as_written(text) for text in texts]
-    return pl.Series(tidied, dtype=pl.String).gather(places)
+    keys = [fold_name(" ".join(text.split())) for text in texts]
+    spelling: dict[str, str | None] = dict.fromkeys(numerals.MISSING_MARKS)
+    for place in np.argsort(-np.bincount(places, minlength=len(texts)), kind="stable"):
+        spelling.setdefault(keys[place], numerals.as_written(texts[place]))
+    return pl.Series([spelling[key] for key in keys], dtype=pl.String).gather(places)

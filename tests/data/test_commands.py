@@ -95,6 +95,11 @@ def test_a_public_trial_fits_its_own_draft(name, outcome):
     assert sum(map(len, Reader(study, source, outcome=True))) > 100
 
 
+def test_a_table_has_one_spelling_of_each_level(tmp_path):
+    table = read_table(saved(tmp_path, "smoker,t\ngave\xa0up,1\nGave up,0\nGave up,1\n"))
+    assert table["smoker"].to_list() == ["Gave up"] * 3
+
+
 def test_a_table_is_tidied(tmp_path):
     content = ",n,x,word,long,\n0, 1 ,0.5, a ,12345678901234567891,\n1,NA,.,null,12345678901234567892,\n"
     assert read_table(saved(tmp_path, content)).to_dict(as_series=False) == {
@@ -104,3 +109,9 @@ def test_a_table_is_tidied(tmp_path):
         "word": ["a", None],
         "long": ["12345678901234567891", "12345678901234567892"],
     }
+
+
+@pytest.mark.parametrize(("content", "message"), [("1,2.5,F\n0,3.5,M\n", "Add a header"), ("a,A\n1,2\n", "2 columns")])
+def test_a_table_needs_a_name_for_each_column(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        read_table(saved(tmp_path, content))

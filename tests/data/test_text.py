@@ -80,6 +80,7 @@ def test_every_form_gives_the_same_table_without_a_study(tmp_path, form):
         (with_lines({150: 'P1,900,"2,5",No,1,3'}), "'depth': a number with the other decimal mark in 1 row (row 150)"),
         (with_lines({150: "P1,900,2.5,No,1,inf"}), "'y': a value that is not a number in 1 row (row 150)"),
         (with_lines({9: "\n" + LINES[7], 150: "P1,9,2.5,No,1,3"}), "below the range [500, 5000] in 1 row (row 151)"),
+        (CLEAN.replace("P0148", '"P').replace("P0150", 'P"'), "swallows the rows that follow it in 1 row (row 150)"),
         (CLEAN.replace("id,", "Weight ,"), "2 columns are called 'weight'"),
         ("\n".join([*LINES[:2], HEADER, *LINES[2:]]), "data stands above the header in 2 rows (rows 1, 2)"),
         (CLEAN + "id,depth,weight,smoker,t,y\n", "'depth': a value that is not a number in 1 row (row 242)"),
@@ -135,7 +136,7 @@ def test_regular_chunks_take_the_quick_way(tmp_path, small_batches, monkeypatch)
     assert len(slow) <= 2
 
 
-@given(st.lists(st.lists(st.text('q1 ,;"\né', max_size=9), min_size=2, max_size=2), min_size=60, max_size=90))
+@given(st.lists(st.lists(st.text('qx ,;"\né', max_size=9), min_size=2, max_size=2), min_size=60, max_size=90))
 def test_any_cells_come_back_wherever_the_chunks_end(tmp_path, small_batches, cells):
     content = io.StringIO()
     csv.writer(content).writerows([["a", "b", "c"], *([k, *row] for k, row in enumerate(cells))])

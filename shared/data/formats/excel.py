@@ -1,15 +1,16 @@
 """Excel and OpenDocument workbooks."""
 
 import json
+import signal
 import subprocess
 import sys
 import zipfile
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
+from shared.data.formats import workbook
 from shared.data.formats.base import Batch, batch_rows
 from shared.data.formats.grid import HEAD_ROWS, Grid, Row, matches
 from shared.data.numerals import cell_text
@@ -43,7 +44,7 @@ class Excel(Grid):
             rows, first = more, first + len(rows)
 
     def _ask(self, command: str, argument: str) -> Generator[list[Any], None, None]:
-        program = [sys.executable, "-P", str(Path(__file__).with_name("workbook.py")), str(self.source.file)]
+        program = [sys.executable, "-P", workbook.__file__, str(self.source.file)]
         with subprocess.Popen(
             [*program, command, argument], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
         ) as child:
@@ -52,7 +53,7 @@ class Excel(Grid):
                 child.wait()
             finally:
                 child.kill()
-        if child.returncode < 0:
+        if child.returncode in (workbook.TOO_LARGE, -signal.SIGABRT):
             cure = "Delete any stray cell far from the table, or save it as CSV."
             raise InputError(f"{self.source}: a sheet takes more than the limit of 2 GiB of memory. {cure}")
         if child.returncode:

@@ -111,7 +111,12 @@ class Text(Grid):
                 yield line
 
         try:
-            for row in csv.reader(lines(), delimiter=self.separator, skipinitialspace=True):
+            reader, line_count = csv.reader(lines(), delimiter=self.separator, skipinitialspace=True), 0
+            for row in reader:
+                if reader.line_num > line_count + 1 and self._holds_rows(row):
+                    cure = "Remove the stray quote there. If all that is one cell's text, remove its line breaks."
+                    self.problems.add("a quote swallows the rows that follow it", cure, [first + len(rows)])
+                line_count = reader.line_num
                 rows.append(row)
         except csv.Error:
             raise InputError(
@@ -119,6 +124,11 @@ class Text(Grid):
                 f"or has a cell of over {csv.field_size_limit():,} characters."
             ) from None
         return rows
+
+    def _holds_rows(self, row: Row) -> bool:
+        """Two stray quotes make one cell of all that lies between them. Its lines then each have a row's width."""
+        lines = [line.split(self.separator) for line in self.separator.join(row).split("\n") if line]
+        return len(lines) > 1 and all(len(cells) == len(row) > 2 and any(map(is_number, cells)) for cells in lines)
 
     def _regular(self, chunk: str, first: int, columns: Sequence[int]) -> Batch | None:
         """The chunk's cells, if every row in it is a patient of the right width."""
@@ -152,7 +162,8 @@ class Text(Grid):
             self.names[column].encode() in bytes(found.buffers()[2])
             for column, found in zip(columns, cells, strict=True)
         )
-        if may_repeat_header or cells[0][-1].as_py() != _END:
+        spans_lines = quoted and data.count(b"\n") != len(table)
+        if may_repeat_header or spans_lines or cells[0][-1].as_py() != _END:
             return None
         return Batch(np.arange(first, first + len(table) - 1), [column[:-1] for column in cells])
 

@@ -1,7 +1,7 @@
 """A program that prints a workbook as lines of JSON: `FILE sheets HEAD_ROWS`, or `FILE rows SHEET`.
 
-The library holds a whole sheet as a dense grid, and aborts if one stray far cell makes that too large. So it gets a
-process of its own, with a cap on its memory, and a node stays small and alive.
+The library holds a whole sheet as a dense grid, which one stray far cell can swell to gigabytes. So it gets a process
+of its own, with a cap on its memory, and a node stays small and alive.
 """
 
 import json
@@ -12,9 +12,11 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 MAX_BYTES = 2 << 30
+TOO_LARGE = 3
+"""An exit code."""
 
 
 def rows(book: CalamineWorkbook, name: str) -> Iterator[list[Any]]:
@@ -38,5 +40,9 @@ if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     path, command, argument = sys.argv[1:]
     encoder = json.JSONEncoder(default=lambda cell: cell.value if isinstance(cell, CellError) else str(cell))
-    for line in {"rows": rows, "sheets": sheets}[command](CalamineWorkbook.from_path(path), argument):
-        print(encoder.encode(line))
+    try:
+        for line in {"rows": rows, "sheets": sheets}[command](CalamineWorkbook.from_path(path), argument):
+            print(encoder.encode(line))
+    except (CalamineError, MemoryError) as error:
+        too_large = isinstance(error, MemoryError) or "limit exceeded" in str(error)
+        sys.exit(TOO_LARGE if too_large else 1)
