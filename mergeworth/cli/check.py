@@ -18,8 +18,6 @@ Encoding = Annotated[
 Separator = Annotated[str | None, typer.Option(metavar="MARK", help="What stands between cells, if that is in doubt.")]
 DecimalMark = Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark, if that is in doubt.")]
 
-STUDY_INIT_EXAMPLE = example("study init trial.csv --treatment arm --outcome weight --out study.toml")
-
 
 def register(app: typer.Typer) -> None:
     app.command(epilog=example("check study.toml ours.csv --role host", "check study.toml --config node.toml"))(check)
