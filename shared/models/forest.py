@@ -1,4 +1,7 @@
-"""Bayesian causal forest: `y = μ(x) + t·τ(x) + noise`, where `μ` and `τ` are sums of trees (Hahn et al. 2020).
+"""Bayesian causal forest: `y = μ(x) ± h(x) + noise` by arm, where `μ` and `h` are sums of trees. The effect is `2h`.
+
+Neither arm is the baseline. Were the controls, `μ` would be their surface, a draw's few regions would seem to pin
+it down, and `eig_cate` would prize treated patients above overlap.
 
 Given one draw's trees the leaf values are Gaussian, so the model is linear, and a score is the mean over draws.
 A tree's leaves span the same functions as a constant and the left child of each split. Those regions are the
@@ -21,15 +24,20 @@ from shared.models.base import Fit, Model, ModelSettings, Progress, Shape, silen
 from shared.mpc.ring import Ring
 
 if TYPE_CHECKING:
+    from stochtree import Dataset
+
     from shared.mpc.party import Party
     from shared.study import Study
 
-MAX_WORK = 1e11
-"""Multiply-adds in one of a candidate's matrix products, over all rows and draws."""
+MAX_CELLS = 1 << 21
+"""Of the regions' selectors and of `G`, over all draws. Memory grows with them."""
+MAX_WORK = 1 << 32
+"""Those cells times `max_rows`. Time and traffic grow with it."""
 
 _FLOOR, _CEILING = 2.0**-6, 2.0**12
 _CELLS_AT_ONCE = 1 << 19
-_WARM_UP, _BURN_IN, _THINNING, _AVERAGED = 3, 40, 15, 100
+_REGROWN, _BURN_IN, _THINNING, _AVERAGED = 3, 40, 15, 150
+"""Sweeps of the sampler: greedy ones to start, discarded ones, those between draws, and those of an estimate."""
 
 Region = frozenset[tuple[int, int, bool]]
 """The rows that pass each test: a column, a cut, and whether the column's bin is above the cut."""
@@ -38,21 +46,9 @@ Region = frozenset[tuple[int, int, bool]]
 class ForestSettings(ModelSettings):
     trees: Annotated[int, Field(ge=1, le=200)] = 30
     effect_trees: Annotated[int, Field(ge=1, le=200)] = 20
-    depth: Annotated[int, Field(ge=2, le=6)] = 4
+    depth: Annotated[int, Field(ge=1, le=6)] = 4
     bins: Annotated[int, Field(ge=2, le=256)] = 32
     draws: Annotated[int, Field(ge=1, le=64)] = 8
-
-
-class Prior(NamedTuple):
-    """Of one forest, for an outcome of unit variance. A node at depth `k` splits with chance `split/(1 + k)²`."""
-
-    trees: int
-    depth: int
-    split: float
-    variance: float
-    """Of the forest's sum."""
-    columns: int
-    """The most that a draw may take of `Φ`."""
 
 
 class Forest(Model):
@@ -63,37 +59,37 @@ class Forest(Model):
         super().__init__(study)
         assert isinstance(study.model, ForestSettings)
         self.settings = settings = study.model
-        if study.limits.max_rows is None:
-            raise ValueError(
-                "a forest pads every site's rows to one public number. "
-                "Set [limits] max_rows, to a little more than the largest site has."
-            )
-        self.priors = (
-            Prior(settings.trees, settings.depth, 0.95, 1.0, 16 + 2 * settings.trees),
-            Prior(settings.effect_trees, settings.depth - 1, 0.95, 0.5, 16 + 2 * settings.effect_trees),
-        )
+        self.trees = settings.trees, settings.effect_trees
+        # The prior gives a tree about one and a half splits, and a lone tree fits however it grows.
+        self._columns = [2**settings.depth + 2 * trees for trees in self.trees]
         bins = [settings.bins if c.range else 2 for c in study.covariates for _ in range(features.width(c))]
         self._bins = np.array(bins, dtype=np.intp)
         self._first_bit = 2 + np.cumsum([0, *self._bins - 1])  # bit 0 marks a real row, and bit 1 a treated one
-        size = sum(prior.columns for prior in self.priors)
-        self.shape = Shape(size, self.priors[0].columns, _FLOOR, _CEILING, size, settings.draws)
+        size = sum(self._columns)
+        self._selectors = settings.draws, int(self._first_bit[-1]), size
+        self.shape = Shape(size, self._columns[0], _FLOOR, _CEILING, size, settings.draws)
         self._require_small()
 
     def _require_small(self) -> None:
-        size, draws, width = self.shape.size, self.shape.draws, int(self._first_bit[-1])
-        if draws * size * (size + width) > 8 * _CELLS_AT_ONCE:
+        draws, bits, size = self._selectors
+        if self.study.limits.max_rows is None:
             raise ValueError(
-                "the forest's matrices would not fit in a node's memory. "
-                "Lower `draws`, `trees`, `effect_trees` or `bins`, or use fewer covariates or levels."
+                "a forest pads every site's rows to one public number. "
+                "Set [limits] max_rows to a little more than the largest site has."
             )
-        if self.study.max_rows > (most := int(MAX_WORK / (draws * size * (size + width)))):
+        if (cells := draws * size * (size + bits)) > MAX_CELLS:
             raise ValueError(
-                f"this forest can take {most:,} rows a site. Lower [limits] max_rows, or `draws`, `trees` or `bins`. "
-                'The cost of kind = "gp" does not grow with the rows.'
+                f"this forest is {cells / MAX_CELLS:.1f} times the size that a node can hold. "
+                "Lower [model] `draws`, `trees`, `effect_trees` or `bins`, or use fewer covariates or levels."
+            )
+        if self.study.max_rows > MAX_WORK // cells:
+            raise ValueError(
+                f"this forest can take {MAX_WORK // cells:,} rows a site. Lower [limits] max_rows, or [model] "
+                '`draws`, `trees` or `bins`. Or use kind = "gp", whose rounds take no longer with more rows.'
             )
 
     def describe(self) -> str:
-        return f"Bayesian causal forest of {self.settings.trees} + {self.settings.effect_trees} trees"
+        return f"Bayesian causal forest, with {self.trees[0]} trees for the outcome and {self.trees[1]} for the effect"
 
     def binned(self, covariates: Floats) -> Floats:
         """Each feature's bin on the public grid."""
@@ -101,193 +97,223 @@ class Forest(Model):
         return np.clip(np.ceil((scaled + 1) / 2 * self._bins) - 1, 0, self._bins - 1)
 
     def fit(self, batches: Iterable[Rows], progress: Progress = silent) -> Fit:
-        rows, priors = Rows.concatenate(batches), self.priors
-        while (fit := self._fit_within(rows, priors, progress)) is None:
-            priors = (_fewer_trees(priors[0]), _fewer_trees(priors[1]))
-        return fit
+        """A forest that outgrows its columns is never cut short: a forest of fewer trees is fitted in its place."""
+        parts, trees = list(batches), self.trees
+        if not (table := self.summarise(parts)).any():
+            raise InputError("no usable rows, so there is nothing to fit a forest to.")
+        rows = Rows.concatenate(parts)
+        while True:
+            chain = Chain(self, rows, trees, self.settings.noise_sd)
+            if sampled := self._sample(chain, progress):
+                break
+            trees = max(1, trees[0] * 2 // 3), max(1, trees[1] * 2 // 3)
+        selectors, covariance, noise = sampled
+        variances, axes = np.linalg.eigh(covariance)
+        prior = axes * np.clip(noise / variances, _FLOOR, _CEILING)[:, None] @ axes.mT
+        gram = self._gram(selectors, table)
+        return Fit((prior + prior.mT) / 2, gram, len(rows), chain.scale * noise**0.5, basis=selectors)
 
-    def _fit_within(self, rows: Rows, priors: tuple[Prior, Prior], progress: Progress) -> Fit | None:
-        """None if a draw has more regions than the study has columns."""
+    def _sample(self, chain: "Chain", progress: Progress) -> tuple[Floats, Floats, float] | None:
+        """Each draw's selectors and prior covariance, and the noise's variance. None if a draw is too large."""
         size, draws = self.shape.size, self.shape.draws
-        chain, noise = Chain(self, rows, priors), []
-        selectors, covariance = np.zeros((draws, self._first_bit[-1], size)), np.tile(np.eye(size), (draws, 1, 1))
+        selectors, covariance, noise = np.zeros(self._selectors), np.tile(np.eye(size), (draws, 1, 1)), []
         for draw in range(draws):
             for _ in range(_THINNING):
                 chain.step()
                 noise.append(chain.noise_variance)
-            for treated, start in enumerate((0, self.shape.nuisance)):
-                regions, block = chain.basis(treated)
-                if len(regions) > priors[treated].columns:
+            for forest, start, columns in zip(chain.forests, (0, self.shape.nuisance), self._columns, strict=True):
+                regions, block = forest.basis()
+                if len(regions) > columns:
                     return None
                 span = slice(start, start + len(regions))
                 covariance[draw, span, span] = block
-                selectors[draw, :, span] = np.transpose([self._selector(region, treated) for region in regions])
+                selectors[draw, :, span] = np.transpose([self._selector(region) for region in regions])
             progress((draw + 1) / draws)
-        variances, axes = np.linalg.eigh(covariance)
-        prior = axes * np.clip(np.mean(noise) / variances, _FLOOR, _CEILING)[:, None] @ axes.mT
-        gram = self._gram(selectors, self._table(rows))
-        return Fit((prior + prior.mT) / 2, gram, len(rows), chain.scale * float(np.mean(noise)) ** 0.5, basis=selectors)
+        return selectors, covariance, float(np.mean(noise))
 
     def estimate_effect(self, rows: Rows, covariates: Floats) -> Floats:
-        chain, total = Chain(self, rows, self.priors), np.zeros(len(covariates))
-        points = chain.points(covariates)
+        chain, points = Chain(self, rows, self.trees, self.settings.noise_sd), _dataset(self.binned(covariates))
+        total = np.zeros(len(covariates))
         for _ in range(_AVERAGED):
             chain.step()
-            total += chain.effect(points)
-        return total / _AVERAGED
+            total += chain.forests[1].predict(points)
+        return 2 * chain.scale * total / _AVERAGED
 
     def summarise(self, batches: Iterable[Rows]) -> Floats:
         """The binned rows themselves, and then rows of zeros, which lie in no region."""
         summary, filled = np.zeros((self.study.max_rows, 2 + len(self._bins))), 0
         for rows in batches:
-            if filled + len(rows) > len(summary):
+            start, filled = filled, filled + len(rows)
+            if filled > len(summary):
                 raise InputError(f"more than {len(summary):,} rows. Raise the study's [limits] max_rows.")
-            summary[filled : filled + len(rows)] = self._table(rows)
-            filled += len(rows)
+            summary[start:filled] = np.column_stack([np.ones(len(rows)), rows.treated, self.binned(rows.covariates)])
         return summary
 
     def gram(self, fit: Fit, summary: Floats) -> Floats:
         assert fit.basis is not None
-        return self._gram(fit.basis, summary[summary[:, 0] == 1])
+        return self._gram(fit.basis, summary)
 
-    def share_gram(self, party: "Party", fit: Fit | None, summary: Floats | None, bits: int) -> Ring:
-        from shared.mpc.indicators import joint_counts
-
-        # An input is a sharing of itself, with zeros at every other party.
-        nothing = np.zeros((self.shape.draws, self._first_bit[-1], self.shape.size))
-        selectors = nothing if fit is None or fit.basis is None else fit.basis
-        chunks = (chunk.astype(np.int64) for chunk in self._bits(self.summarise([]) if summary is None else summary))
-        return joint_counts(party, chunks, selectors.astype(np.int64), self.settings.depth, bits)
-
-    def _table(self, rows: Rows) -> Floats:
-        return np.column_stack([np.ones(len(rows)), rows.treated, self.binned(rows.covariates)])
-
-    def _bits(self, table: Floats) -> Iterator[Floats]:
-        """Runs of rows as bits: real, treated, and then above each cut of each column."""
-        column = np.repeat(np.arange(table.shape[1]), [1, 1, *self._bins - 1])
-        cut = np.concatenate([np.arange(bins - 1) for bins in (2, 2, *self._bins)])
-        step = _CELLS_AT_ONCE // max(self.shape.draws * self.shape.size, len(cut))
-        return ((table[start : start + step, column] > cut).astype(np.float64) for start in range(0, len(table), step))
-
-    def _selector(self, region: Region, treated: int) -> Floats:
-        """Weights on a row's bits, whose sum reaches `depth` within the region and lies in 0..`depth` outside it."""
-        weights = np.zeros(self._first_bit[-1])
-        weights[:2] = self.settings.depth - len(region) - treated, treated
-        assert weights[0] >= 0, "the sampler keeps to the depth that it is given"
-        for column, cut, above in region:
-            weights[self._first_bit[column] + cut] += 1 if above else -1
-            weights[0] += not above
-        return weights
-
-    def _gram(self, selectors: Floats, table: Floats) -> Floats:
+    def _gram(self, selectors: Floats, summary: Floats) -> Floats:
         total = np.zeros((self.shape.draws, self.shape.size, self.shape.size))
-        for bits in self._bits(table):
+        for bits in self._bits(summary[summary[:, 0] == 1]):
             design = (bits @ selectors == self.settings.depth).astype(np.float64)
+            design[:, :, self.shape.nuisance :] *= 2 * bits[:, 1:2] - 1
             total += design.mT @ design
         return total
 
+    def share_gram(self, party: "Party", fit: Fit | None, summary: Floats | None, bits: int) -> Ring:
+        from shared.mpc.crypten_adapter import matrix_product, multiply
+        from shared.mpc.indicators import indicator_bits, indicators
 
-def _fewer_trees(prior: Prior) -> Prior:
-    return prior._replace(trees=max(1, prior.trees * 2 // 3))
+        # An input is a sharing of itself, with zeros at every other party.
+        (draws, width, size), depth = self._selectors, self.settings.depth
+        selectors = np.zeros(self._selectors) if fit is None or fit.basis is None else fit.basis
+        side_by_side = selectors.transpose(1, 0, 2).reshape(width, -1).astype(np.int64)
+        total = np.zeros((draws, size, size), np.int64)
+        for run in self._bits(self.summarise([]) if summary is None else summary):
+            rows = run.astype(np.int64)
+            design = indicators(party, rows, side_by_side, depth).reshape(-1, draws, size).transpose(1, 2, 0).copy()
+            effect = design[:, self.shape.nuisance :]
+            effect[:] = multiply(party, effect, 2 * rows[:, 1] - rows[:, 0])
+            total += matrix_product(party, design, design.mT)
+        return total << bits - 2 * indicator_bits(depth)
+
+    def _bits(self, summary: Floats) -> Iterator[Floats]:
+        """Runs of rows as bits: real, treated, and then above each cut of each column."""
+        column = np.repeat(np.arange(summary.shape[1]), [1, 1, *self._bins - 1])
+        cut = np.concatenate([np.arange(bins - 1) for bins in (2, 2, *self._bins)])
+        step = max(1, _CELLS_AT_ONCE // max(self.shape.draws * self.shape.size, len(cut)))
+        for start in range(0, len(summary), step):
+            yield (summary[start : start + step, column] > cut).astype(np.float64)
+
+    def _selector(self, region: Region) -> Floats:
+        """Weights on a row's bits, whose sum is `depth` within the region and in 0..`depth − 1` outside it."""
+        assert len(region) <= self.settings.depth, "the sampler keeps to the depth that it is given"
+        weights = np.zeros(self._first_bit[-1])
+        weights[0] = self.settings.depth - sum(above for _, _, above in region)
+        for column, cut, above in region:
+            weights[self._first_bit[column] + cut] += 1 if above else -1
+        return weights
+
+
+class _Prior(NamedTuple):
+    """Of one forest, for an outcome of unit variance. A node at depth `k` splits with chance `0.95/(1 + k)²`."""
+
+    variance: float
+    """Of the sum of the trees. It is never fitted: the effect's would collapse on a small trial."""
+    intercept_variance: float
+
+
+_PRIORS = _Prior(1.0, 1.0), _Prior(0.125, 0.25)
 
 
 class Chain:
     """A Gibbs sampler of the posterior, already burnt in. It depends on the rows, but not on their order."""
 
-    def __init__(self, model: Forest, rows: Rows, priors: tuple[Prior, Prior], seed: int = 0) -> None:
+    def __init__(self, model: Forest, rows: Rows, trees: tuple[int, int], noise_sd: float | None, seed: int = 0):
         import stochtree
 
         assert rows.outcome is not None
-        rows = rows[np.lexsort([rows.outcome, rows.treated, *rows.covariates.T])]
-        assert rows.outcome is not None
-        self._model, self._priors, self._treated = model, priors, rows.treated
-        self.origin, self.scale = rows.outcome.mean(), float(rows.outcome.std()) or 1.0
-        self._known_noise = model.settings.noise_sd
-        self.noise_variance = (self._known_noise / self.scale) ** 2 if self._known_noise else 1.0
-        self._rng, self._tree_rng, self._intercept = np.random.default_rng(seed), stochtree.RNG(seed), 0.0
-
-        self._data = self.points(rows.covariates)
-        self._data.add_basis(rows.treated)
-        self._residual = stochtree.Residual((rows.outcome - self.origin) / self.scale)
-        self._noise = stochtree.GlobalModelConfig(self.noise_variance)
-        columns = self._data.num_covariates()
-        self._configs, self._forests, self._samplers, self._unkept = [], [], [], []
-        for leaf_model, prior in enumerate(priors):  # stochtree's 0 is a constant leaf, and 1 a multiple of `t`
-            config = stochtree.ForestModelConfig(
-                num_trees=prior.trees,
-                num_observations=len(rows),
-                feature_types=np.zeros(columns, int),
-                variable_weights=np.full(columns, 1 / columns),
-                alpha=prior.split,
-                max_depth=prior.depth,
-                leaf_model_type=leaf_model,
-                leaf_model_scale=prior.variance / prior.trees,
-            )
-            forest = stochtree.Forest(prior.trees, 1, not leaf_model)
-            sampler = stochtree.ForestSampler(self._data, self._noise, config)
-            sampler.prepare_for_sampler(self._data, self._residual, forest, leaf_model, np.zeros(1))
-            self._configs.append(config)
-            self._forests.append(forest)
-            self._samplers.append(sampler)
-            self._unkept.append(stochtree.ForestContainer(prior.trees, 1, not leaf_model))
-        for step in range(_WARM_UP + _BURN_IN):
-            self.step(regrow=step < _WARM_UP)
-
-    def points(self, covariates: Floats):
-        import stochtree
-
-        data, binned = stochtree.Dataset(), self._model.binned(covariates)
-        data.add_covariates(binned if binned.size else np.zeros((len(binned), 1)))
-        return data
+        order = np.lexsort([rows.outcome, rows.treated, *rows.covariates.T])
+        outcome, arm = rows.outcome[order], 2 * rows.treated[order] - 1
+        self.scale = float(outcome.std()) or 1.0
+        self.noise_variance = float(np.clip((noise_sd or self.scale) / self.scale, 1e-6, 1e6)) ** 2
+        self.rng, self.tree_rng = np.random.default_rng(seed), stochtree.RNG(seed)
+        self.data = _dataset(model.binned(rows.covariates[order]))
+        self.data.add_basis(arm)
+        self.residual = stochtree.Residual((outcome - outcome.mean()) / self.scale)
+        self.noise = stochtree.GlobalModelConfig(self.noise_variance)
+        self._model, self._fits_noise = model, noise_sd is None
+        self.forests = [
+            _Trees(self, count, model.settings.depth, prior, signs)
+            for count, prior, signs in zip(trees, _PRIORS, (None, arm), strict=True)
+        ]
+        for sweep in range(_REGROWN + _BURN_IN):
+            self.step(regrow=sweep < _REGROWN)
 
     def step(self, hold_effect: bool = False, regrow: bool = False) -> None:
-        for k in range(1 if hold_effect else 2):
-            self._samplers[k].sample_one_iteration(
-                self._unkept[k], self._forests[k], self._data, self._residual, self._tree_rng, self._noise,
-                self._configs[k], keep_forest=False, gfr=regrow,
-            )  # fmt: skip
-        residual = self._residual.get_residual().ravel()
-        if not hold_effect:
-            residual = residual + self._intercept * self._treated
-            precision = self._treated.sum() / self.noise_variance + 1
-            mean = residual @ self._treated / self.noise_variance / precision
-            self._intercept = self._rng.normal(mean, precision**-0.5)
-            residual -= self._intercept * self._treated
-            self._residual.update_data(residual)
-        if not self._known_noise:
-            self.noise_variance = (0.1 + residual @ residual) / self._rng.chisquare(3 + len(residual))
-            self._noise.update_global_error_variance(self.noise_variance)
+        for forest in self.forests[: 1 if hold_effect else 2]:
+            forest.step(self, regrow)
+        if self._fits_noise:  # the prior is worth three rows, and keeps an outcome without noise from reaching zero
+            residual = self.residual.get_residual()
+            self.noise_variance = (0.1 + float(np.sum(residual**2))) / self.rng.chisquare(3 + residual.size)
+            self.noise.update_global_error_variance(self.noise_variance)
 
-    def baseline(self, points) -> Floats:
-        return self.origin + self.scale * self._forests[0].predict_raw(points).ravel()
+    def outcomes(self, rows: Rows, count: int, thinning: int, hold_effect: bool = False) -> Floats:
+        """The mean outcome of each row, less the host's, under each of the next `count` draws."""
+        points, means = _dataset(self._model.binned(rows.covariates)), np.empty((count, len(rows)))
+        for mean in means:
+            for _ in range(thinning):
+                self.step(hold_effect)
+            mean[:] = self.forests[0].predict(points) + (2 * rows.treated - 1) * self.forests[1].predict(points)
+        return self.scale * means
 
-    def effect(self, points) -> Floats:
-        return self.scale * (self._intercept + self._forests[1].predict_raw(points).ravel())
 
-    def basis(self, treated: int) -> tuple[list[Region], Floats]:
-        """The regions of `μ` or `τ`, the whole space first, and the prior covariance of their coefficients."""
-        forest, prior = self._forests[treated], self._priors[treated]
-        places: dict[Region, int] = {frozenset(): 0}
+class _Trees:
+    """One of a chain's two forests, with its intercept. `signs` multiply it at each of the host's rows."""
 
-        def leaves(tree: int, node: int, region: Region, terms: list[tuple[int, int]]) -> Iterator[list]:
+    def __init__(self, chain: Chain, count: int, depth: int, prior: _Prior, signs: Floats | None) -> None:
+        import stochtree
+
+        rows, columns, constant = chain.data.num_observations(), chain.data.num_covariates(), signs is None
+        self._count, self._prior, self._intercept = count, prior, 0.0
+        self._signs = np.ones(rows) if signs is None else signs
+        self._config = stochtree.ForestModelConfig(
+            num_trees=count,
+            num_observations=rows,
+            feature_types=np.zeros(columns, int),
+            variable_weights=np.full(columns, 1 / columns),
+            max_depth=depth,
+            min_samples_leaf=min(5, (rows - 1) // 2),  # stochtree fails on a root that it may not split
+            leaf_model_type=0 if constant else 1,
+            leaf_model_scale=prior.variance / count,
+        )
+        self._forest, self._unkept = stochtree.Forest(count, 1, constant), stochtree.ForestContainer(count, 1, constant)
+        self._sampler = stochtree.ForestSampler(chain.data, chain.noise, self._config)
+        leaf_model = self._config.get_leaf_model_type()
+        self._sampler.prepare_for_sampler(chain.data, chain.residual, self._forest, leaf_model, np.zeros(1))
+
+    def step(self, chain: Chain, regrow: bool) -> None:
+        state = self._unkept, self._forest, chain.data, chain.residual, chain.tree_rng, chain.noise, self._config
+        self._sampler.sample_one_iteration(*state, keep_forest=False, gfr=regrow)
+        residual = chain.residual.get_residual().ravel() + self._intercept * self._signs
+        weight = len(residual) + chain.noise_variance / self._prior.intercept_variance
+        self._intercept = chain.rng.normal(residual @ self._signs / weight, (chain.noise_variance / weight) ** 0.5)
+        chain.residual.update_data(residual - self._intercept * self._signs)
+
+    def predict(self, points: "Dataset") -> Floats:
+        return self._intercept + self._forest.predict_raw(points).ravel()
+
+    def basis(self) -> tuple[list[Region], Floats]:
+        """The distinct regions, with the whole space first, and the prior covariance of their coefficients."""
+        forest, places = self._forest, dict[Region, int]({frozenset(): 0})
+
+        def leaves(tree: int, node: int, region: Region, whole: int, less: list[int]) -> Iterator[list[int]]:
+            """Each leaf as the region that it is part of, and then the regions that are cut from that."""
             if forest.is_leaf_node(tree, node):
-                yield terms
+                yield [whole, *less]
                 return
-            column, cut = forest.node_split_index(tree, node), int(forest.node_split_threshold(tree, node))
-            left = region | {(column, cut, False)}
+            test = forest.node_split_index(tree, node), int(forest.node_split_threshold(tree, node))
+            left, right = region | {(*test, False)}, region | {(*test, True)}
             place = places.setdefault(left, len(places))
-            yield from leaves(tree, forest.left_child_node(tree, node), left, [(place, 1)])
-            right = region | {(column, cut, True)}
-            yield from leaves(tree, forest.right_child_node(tree, node), right, [*terms, (place, -1)])
+            yield from leaves(tree, forest.left_child_node(tree, node), left, place, [])
+            yield from leaves(tree, forest.right_child_node(tree, node), right, whole, [*less, place])
 
-        every = [leaf for tree in range(prior.trees) for leaf in leaves(tree, 0, frozenset(), [(0, 1)])]
-        loadings = np.zeros((len(places), len(every)))
-        for leaf, terms in enumerate(every):
-            for place, sign in terms:
-                loadings[place, leaf] += sign
-        covariance = loadings @ loadings.T * prior.variance / prior.trees
-        covariance[0, 0] += treated
+        every = [leaf for tree in range(self._count) for leaf in leaves(tree, 0, frozenset(), 0, [])]
+        loadings = np.zeros((len(every), len(places)))
+        for loading, (whole, *less) in zip(loadings, every, strict=True):
+            loading[whole], loading[less] = 1, -1
+        covariance = loadings.T @ loadings * self._prior.variance / self._count
+        covariance[0, 0] += self._prior.intercept_variance
         return list(places), covariance
+
+
+def _dataset(binned: Floats) -> "Dataset":
+    import stochtree
+
+    data = stochtree.Dataset()
+    data.add_covariates(binned if binned.shape[1] else np.zeros((len(binned), 1)))  # it cannot do without a column
+    return data
 
 
 MODEL = Forest

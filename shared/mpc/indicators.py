@@ -1,11 +1,11 @@
-"""Counts of the rows that meet pairs of secret conditions. All of it is integer arithmetic, and exact.
+"""Which secret rows meet which secret conditions. All of it is integer arithmetic, and exact.
 
 A condition asks for `terms` of a row's bits at once. One matrix product counts how many of them hold, and
 the falling factorial `c·(c − 1)···(c − terms + 1)` of that count is `terms!` where all do, and 0 elsewhere.
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from itertools import accumulate
 
 import numpy as np
 
@@ -14,22 +14,15 @@ from shared.mpc.party import Party
 from shared.mpc.ring import Ring
 
 
-def joint_counts(party: Party, chunks: Iterable[Ring], selectors: Ring, terms: int, bits: int) -> Ring:
-    """Shares of `ΦᵀΦ·2^bits` for each of a stack of selectors, where `Φ = [rows·selectors = terms]`.
+def indicator_bits(terms: int) -> int:
+    """The twos in `terms!`. The ring cannot divide by them, so they stay on as an indicator's fractional bits."""
+    return terms - terms.bit_count()
 
-    `chunks` are shares of runs of rows, and every entry of `rows·selectors` must lie in 0..`terms`.
-    """
-    stack, width, size = selectors.shape
-    side_by_side, total = selectors.transpose(1, 0, 2).reshape(width, -1), np.zeros((stack, size, size), np.int64)
-    for rows in chunks:
-        met = falling_factorial(party, matrix_product(party, rows, side_by_side), terms)
-        met = met.reshape(len(rows), stack, size)
-        total += matrix_product(party, met.transpose(1, 2, 0).copy(), met.transpose(1, 0, 2).copy())
-    # The factor's twos come out of `2^bits`, and its odd part has an inverse in the ring.
-    factor = math.factorial(terms) ** 2
-    twos = factor & -factor
-    assert twos <= 1 << bits
-    return total * np.uint64((1 << bits) // twos * pow(factor // twos, -1, 1 << 64) % (1 << 64)).view(np.int64)
+
+def indicators(party: Party, rows: Ring, selectors: Ring, terms: int) -> Ring:
+    """Shares of 1 where `rows·selectors` is `terms`, and of 0 where it is in 0..`terms − 1`. Two rounds."""
+    inverse = pow(math.factorial(terms) >> indicator_bits(terms), -1, 1 << 64)
+    return falling_factorial(party, matrix_product(party, rows, selectors), terms) * np.uint64(inverse).view(np.int64)
 
 
 def falling_factorial(party: Party, x: Ring, terms: int) -> Ring:
@@ -39,8 +32,9 @@ def falling_factorial(party: Party, x: Ring, terms: int) -> Ring:
     those of the mask `r`, which are dealt.
     """
     mask = party.material.mask(x.shape)
-    of_mask = _falling(mask, terms)
-    dealt = party.material.derived((terms - 1, *x.shape), lambda: np.stack([*of_mask][1:]))
+    dealt = party.material.derived(
+        (terms - 1, *x.shape), lambda: np.stack([*accumulate((mask - k for k in range(terms)), np.multiply)])[1:]
+    )
     if party.is_dealer:
         return x
     opened = party.open_masked(x - mask)
@@ -48,10 +42,3 @@ def falling_factorial(party: Party, x: Ring, terms: int) -> Ring:
     for k, share in enumerate([mask, *dealt], 1):  # Horner's rule
         total = total * (opened - (terms - k)) + math.comb(terms, k) * share
     return total
-
-
-def _falling(x: Ring, terms: int) -> Iterator[Ring]:
-    product = np.ones_like(x)
-    for k in range(terms):
-        product = product * (x - k)
-        yield product
