@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from contextlib import suppress
 
 import numpy as np
@@ -23,6 +24,7 @@ from shared.study import Study
 MAX_ATTEMPTS = 5
 """Each attempt is charged to the candidate's budget, so a round must not try for ever."""
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 60.0
+_PASSING = pb.STATUS_UNAVAILABLE, pb.STATUS_TIMEOUT
 
 
 class Conductor:
@@ -35,6 +37,7 @@ class Conductor:
         self._host: Site = (Role.HOST, round.host)
         self._finished: dict[str, list[str]] = {}
         self._willing: set[str] = set()
+        self._joint_attempts = Counter[Kind]()
         self._letters: list[tuple[Site, pb.Order]] = []
         self._work: asyncio.Task[None] | None = None
         self._cancelled = False
@@ -65,8 +68,11 @@ class Conductor:
             self.round.state = pb.STATE_RUNNING
             host = asyncio.ensure_future(self._offer_to_host())
             await asyncio.gather(host, *(self._approach(candidate, host) for candidate in self._outstanding()))
-            if (host.result() and not self._outstanding()) or time.time() >= self.round.patient_until:
-                break
+            patient = time.time() < self.round.patient_until
+            if not (host.result() or patient):
+                return
+            if host.result() and not (patient and self._outstanding()) and await self._compute_joint_kinds(patient):
+                return
             self.round.state = pb.STATE_WAITING
             await self._dispatch.ask(self._host, pb.Order(update=self.round), self.round.timeout_seconds)
             with suppress(StoreError):
@@ -75,9 +81,6 @@ class Conductor:
             with suppress(TimeoutError):
                 await asyncio.wait_for(news.wait(), min(pause, self.round.patient_until - time.time()))
             pause = min(2 * pause, _LONGEST_PAUSE)
-        for kind in self._kinds:
-            if kind != Kind.SCORE and kind not in self._finished and host.result():
-                await self._compute_jointly(kind)
 
     def _outstanding(self) -> list[pb.CandidateStatus]:
         settled = pb.STATUS_OK, pb.STATUS_TOO_FEW_ROWS
@@ -118,25 +121,39 @@ class Conductor:
         else:
             self._willing.add(candidate.name)
 
-    async def _compute_jointly(self, kind: Kind) -> None:
-        """With everyone who is left. If a candidate drops out, begin again without it, on new masks."""
+    async def _compute_joint_kinds(self, patient: bool) -> bool:
+        for kind in self._kinds:
+            if kind != Kind.SCORE and kind not in self._finished and not await self._compute_jointly(kind, patient):
+                return False
+        return True
+
+    async def _compute_jointly(self, kind: Kind, patient: bool) -> bool:
+        """False if a site is missing, and worth waiting for. Otherwise a candidate that drops out is left out, and
+        the rest begin again on new masks."""
         members = [c for c in self.round.candidates if c.status == pb.STATUS_OK or c.name in self._willing]
-        for _ in range(MAX_ATTEMPTS):
+        best = self.round.best if kind == Kind.BEST_SET else 0
+        while self._joint_attempts[kind] < MAX_ATTEMPTS:
             statuses = await asyncio.gather(*(self._offer_to(member.name) for member in members))
             if not await self._offer_to_host() or kind in self._finished:
-                return
+                return kind in self._finished or not patient
+            if patient and any(status in _PASSING for status in statuses):
+                return False
             members = self._without(members, {m.name: s for m, s in zip(members, statuses, strict=True)})
-            if not members:
-                return
+            if len(members) < max(best, 1):
+                break
             names = [member.name for member in members]
-            task = Task(self._study, kind, len(names), self.round.best if kind == Kind.BEST_SET else 0)
+            task = Task(self._study, kind, len(names), best)
+            self._joint_attempts[kind] += 1
             report = await self._sessions.run(self.round, task, names)
             if report.status == pb.STATUS_OK:
                 if kind == Kind.REWARDS:
                     await self._mediate(task, names, report)
                 self._note_finished(pb.Reply(finished={kind: pb.Names(names=names)}))
-                return
+                break
+            if patient and self._joint_attempts[kind] < MAX_ATTEMPTS - 1:  # the last is kept for those who are sound
+                return False
             members = self._without(members, dict.fromkeys(report.at_fault, report.status))
+        return True
 
     @staticmethod
     def _without(members: list[pb.CandidateStatus], statuses: dict[str, pb.Status]) -> list[pb.CandidateStatus]:
