@@ -31,8 +31,8 @@ if TYPE_CHECKING:
 
 MAX_CELLS = 1 << 21
 """Of the regions' selectors and of `G`, over all draws. Memory grows with them."""
-MAX_WORK = 1 << 32
-"""Those cells times `max_rows`. Time and traffic grow with it."""
+MAX_ROW_CELLS = 1 << 25
+"""Of the rows' bits and of `Φ`, over all draws and `max_rows` rows. Time and traffic grow with them."""
 
 _FLOOR, _CEILING = 2.0**-6, 2.0**12
 _CELLS_AT_ONCE = 1 << 19
@@ -82,9 +82,9 @@ class Forest(Model):
                 f"this forest is {cells / MAX_CELLS:.1f} times the size that a node can hold. "
                 "Lower [model] `draws`, `trees`, `effect_trees` or `bins`, or use fewer covariates or levels."
             )
-        if self.study.max_rows > MAX_WORK // cells:
+        if self.study.max_rows > (most := MAX_ROW_CELLS // (bits + draws * size)):
             raise ValueError(
-                f"this forest can take {MAX_WORK // cells:,} rows a site. Lower [limits] max_rows, or [model] "
+                f"this forest can take {most:,} rows a site. Lower [limits] max_rows, or [model] "
                 '`draws`, `trees` or `bins`. Or use kind = "gp", whose rounds take no longer with more rows.'
             )
 
@@ -197,7 +197,7 @@ class Forest(Model):
 
 
 class _Prior(NamedTuple):
-    """Of one forest, for an outcome of unit variance. A node at depth `k` splits with chance `0.95/(1 + k)²`."""
+    """Of one forest's values, for an outcome of unit variance. The trees' shapes have stochtree's own prior."""
 
     variance: float
     """Of the sum of the trees. It is never fitted: the effect's would collapse on a small trial."""
@@ -210,7 +210,9 @@ _PRIORS = _Prior(1.0, 1.0), _Prior(0.125, 0.25)
 class Chain:
     """A Gibbs sampler of the posterior, already burnt in. It depends on the rows, but not on their order."""
 
-    def __init__(self, model: Forest, rows: Rows, trees: tuple[int, int], noise_sd: float | None, seed: int = 0):
+    def __init__(
+        self, model: Forest, rows: Rows, trees: tuple[int, int], noise_sd: float | None, seed: int = 0
+    ) -> None:
         import stochtree
 
         assert rows.outcome is not None
