@@ -70,7 +70,7 @@ def _host_learns(study: Study) -> list[str]:
             f"differentially private for each of its patients, with epsilon {disclosure.epsilon:g}."
         )
     elif disclosure.reveal == "scores":
-        learns.append("Scores hint at a candidate's size and mix of patients. Only `epsilon` would bound that.")
+        learns.append("Scores hint at a candidate's size and mix of patients. Only noise (epsilon) would bound that.")
     return learns
 
 
@@ -119,6 +119,6 @@ def lines(document: dict[str, Any]) -> list[str]:
         text += [
             "",
             title,
-            *(textwrap.fill(item, 100, initial_indent="  - ", subsequent_indent="    ") for item in items),
+            *(textwrap.fill(item, 79, initial_indent="  - ", subsequent_indent="    ") for item in items),
         ]
     return text

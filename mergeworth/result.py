@@ -3,13 +3,22 @@
 import copy
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from importlib import import_module
+from pathlib import Path
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
+from mergeworth.report.answer import Answer, sites_of
+from mergeworth.report.destination import require_destination
 from shared.documents import suggest
 from shared.errors import InputError
+from shared.files import write_atomically
 from shared.study import Study
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
 
 
 class Entry(SimpleNamespace):
@@ -24,8 +33,11 @@ class Entry(SimpleNamespace):
 
 @dataclass(frozen=True, repr=False)
 class Result:
+    """In a notebook it displays as the answer, a table and a chart."""
+
     study: Study
     _document: dict[str, Any]
+    simulated: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `--json` prints."""
@@ -40,6 +52,16 @@ class Result:
         return self._document["seconds"]
 
     @property
+    def state(self) -> str:
+        """`done` once the round has ended with a score. Otherwise `running`, `waiting`, `failed` or `cancelled`."""
+        return self._document["state"]
+
+    @property
+    def answer(self) -> str:
+        """The sentence that opens the report."""
+        return Answer(self.study, self._document).sentence
+
+    @property
     def candidates(self) -> list[Entry]:
         """In rank order."""
         return [Entry(**candidate) for candidate in self._document["candidates"]]
@@ -50,7 +72,41 @@ class Result:
 
     @property
     def best_set(self) -> dict[str, Any] | None:
-        return self._document.get("best_set")
+        return copy.deepcopy(self._document.get("best_set"))
+
+    @overload
+    def to_frame(self, library: Literal["pandas"] = ...) -> "pandas.DataFrame": ...
+    @overload
+    def to_frame(self, library: Literal["polars"]) -> "polars.DataFrame": ...
+    def to_frame(self, library: str = "pandas") -> "pandas.DataFrame | polars.DataFrame":
+        """A row for each scored candidate, in rank order, or for each reward. Intervals become two columns."""
+        if library not in ("pandas", "polars"):
+            raise InputError(f"a frame comes from 'pandas' or 'polars', and not from {library!r}.")
+        rows = sites_of(self.to_dict())
+        for row in rows:
+            row.pop("interval", None)
+            for output, (low, high) in row.pop("intervals", {}).items():
+                row |= {f"{output}_low": low, f"{output}_high": high}
+        keys = dict.fromkeys(["name", *(key for row in rows for key in row)])
+        return import_module(library).DataFrame({key: [row.get(key) for row in rows] for key in keys})
+
+    def report(self, path: str | Path, *, note: str = "") -> Path:
+        """Write the HTML report, with `note` under its answer. Only an earlier report is ever replaced."""
+        from mergeworth.report.page import page
+
+        require_destination(path := Path(path))
+        write_atomically(path, page(self, note).encode(errors="replace"))
+        return path
+
+    def _repr_html_(self) -> str:
+        from mergeworth.report.page import notebook_output
+
+        return notebook_output(self)
+
+    def __repr__(self) -> str:
+        from mergeworth.tables import as_text, result_lines
+
+        return as_text(result_lines(self))
 
     def with_costs(self, costs: Mapping[str, float]) -> "Result":
         """Ranked by gain for cost. The costs never leave this process.
@@ -70,7 +126,7 @@ class Result:
         for candidate in candidates:
             candidate["rank"] = 1 + sum(other["gain_for_cost"] > candidate["gain_for_cost"] for other in candidates)
         candidates.sort(key=lambda candidate: (candidate["rank"], candidate["name"]))
-        return Result(self.study, document)
+        return replace(self, _document=document)
 
 
 def require_costs(study: Study, costs: Mapping[str, float], known: list[str], needed: list[str]) -> None:

@@ -6,7 +6,7 @@ import json
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import tomli_w
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -16,6 +16,12 @@ from shared.errors import InputError
 MAX_DOCUMENT_BYTES = 1 << 20
 MAX_LINE_DOTS = 1000  # tomllib takes time and memory quadratic in the parts of a dotted key
 MAX_PROBLEMS = 20
+
+_PLAINER = {
+    "missing": "this is required.",
+    "tuple_type": "must be a list, in square brackets.",
+    "model_type": "must be a table of keys and values.",
+}
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
@@ -34,11 +40,21 @@ class Section(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
 
+    if not TYPE_CHECKING:
+
+        def __init__(self, /, **table: Any) -> None:
+            try:
+                super().__init__(**table)
+            except ValidationError as error:
+                raise _explained(error, table, type(self).__name__) from None
+
+        __init__.__pydantic_base_init__ = True  # so that a table inside a document is not built through it
+
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, table: Any) -> Any:
         if isinstance(table, dict):
-            for key in table:
+            for key in map(str, table):
                 if key not in cls.model_fields:
                     raise ValueError(f"unknown key {key[:80]!r}.{suggest(key, cls.model_fields)}")
         return table
@@ -77,15 +93,21 @@ class Document(Section):
         try:
             return cls.model_validate(table)
         except ValidationError as error:
-            problems = error.errors(include_input=False)[:MAX_PROBLEMS]
-            lines = (f"{origin}: {_place(table, p['loc'])}{p['msg'].removeprefix('Value error, ')}" for p in problems)
-            raise InputError("\n".join(dict.fromkeys(lines))) from None
+            raise _explained(error, table, origin) from None
 
     def to_table(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)
 
     def to_toml(self) -> str:
         return tomli_w.dumps(self.to_table(), multiline_strings=True)
+
+
+def _explained(error: ValidationError, table: dict[str, Any], origin: str) -> InputError:
+    lines = (
+        f"{origin}: {_place(table, p['loc'])}{_PLAINER.get(p['type'], p['msg'].removeprefix('Value error, '))}"
+        for p in error.errors(include_input=False)[:MAX_PROBLEMS]
+    )
+    return InputError("\n".join(dict.fromkeys(lines)))
 
 
 def _place(table: Any, location: tuple[int | str, ...]) -> str:

@@ -1,10 +1,13 @@
 """What every command shares. Commands import their work inside their bodies, so that `--help` stays quick."""
 
 import json
+import os
+import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
@@ -14,6 +17,7 @@ if TYPE_CHECKING:
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file.")]
 ConfigFile = Annotated[Path, typer.Option("--config", envvar="MERGEWORTH_CONFIG", help="The config that `init` wrote.")]
+AnyRound = Annotated[str | None, typer.Argument(metavar="[ROUND]", help="The round's id. By default, the latest.")]
 Best = Annotated[int, typer.Option(metavar="K", min=0, help="Also find the K candidates that teach most together.")]
 Costs = Annotated[
     list[str] | None,
@@ -34,10 +38,32 @@ def console(stderr: bool = False) -> "Console":
 def show(as_json: bool, document: Any, *for_people: Any) -> None:
     """Print a command's result: the JSON document, or else the texts and Rich tables."""
     if as_json:
-        print(json.dumps(document, indent=2, allow_nan=False))
-    else:
+        return _write(sys.stdout, json.dumps(document, indent=2, allow_nan=False))
+    screen = console()
+    with screen.capture() as captured:
         for part in for_people:
-            console().print(part, soft_wrap=isinstance(part, str))
+            # A line is wrapped between words. A text of several lines is laid out already, and may be a file's.
+            text = isinstance(part, str)
+            screen.print(_harmless(part) if text else part, soft_wrap=text and "\n" in part)
+    return _write(sys.stdout, "\n".join(line.rstrip(" ") for line in captured.get().removesuffix("\n").split("\n")))
+
+
+def tell(message: str) -> None:
+    """A line on standard error."""
+    _write(sys.stderr, _harmless(message))
+
+
+def _harmless(text: str) -> str:
+    """A file's name or a column's must not be able to redraw the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda control: ascii(control[0])[1:-1], text)
+
+
+def _write(stream: TextIO, text: str) -> None:
+    """A reader that has seen enough, as `head` has, is no failure: the command finishes its work in silence."""
+    try:
+        print(text, file=stream, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 @contextmanager
@@ -47,7 +73,9 @@ def progress(description: str) -> Iterator[Callable[..., None]]:
 
     screen = console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal) as bar:
+    with Progress(
+        *columns, console=screen, transient=True, redirect_stdout=False, disable=not screen.is_terminal
+    ) as bar:
         task = bar.add_task(description, total=None)
 
         def update(done: float | None, description: str | None = None) -> None:

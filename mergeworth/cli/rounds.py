@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mergeworth.cli.common import (
+    AnyRound,
     AsJson,
     Best,
     ConfigFile,
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from mergeworth.client import Client, Round
 
 RoundId = Annotated[str, typer.Argument(metavar="ROUND", help="The round's id.")]
-AnyRound = Annotated[str | None, typer.Argument(metavar="[ROUND]", help="The round's id. By default, the latest.")]
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -138,8 +138,8 @@ def results(config: ConfigFile, round: AnyRound = None, cost: Costs = None, as_j
         return show(as_json, reward, f"Round {reward['round']}", table_of([reward["reward"]]))
     with Client(config) as client:
         result = client.results(round)
-    document = (result.with_costs(parse_costs(cost)) if cost else result).to_dict()
-    return show(as_json, document, *result_lines(document))
+    result = result.with_costs(parse_costs(cost)) if cost else result
+    return show(as_json, result.to_dict(), *result_lines(result))
 
 
 def _follow(client: "Client", round: "Round", lines: bool) -> "Round":

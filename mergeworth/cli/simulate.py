@@ -1,13 +1,15 @@
 """`demo` and `simulate`."""
 
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mergeworth.cli.common import AsJson, Best, Costs, StudyFile, example, parse_costs, progress, show
-from shared.errors import RoundError
+from mergeworth.cli.common import AsJson, Best, Costs, StudyFile, example, parse_costs, progress, show, tell
+from mergeworth.report.destination import require_destination
+from shared.errors import InputError, RoundError
 
 if TYPE_CHECKING:
     from mergeworth.result import Result
@@ -32,15 +34,22 @@ def demo(
     as_json: AsJson = False,
 ) -> None:
     """Run a whole federation of made-up hospitals."""
-    from mergeworth.simulation import demo as story
-    from mergeworth.simulation.simulate import simulate
-
+    if save:
+        save.mkdir(parents=True, exist_ok=True)
+        if any(save.iterdir()):
+            raise InputError(f"{save}: this folder is not empty. Name a new one, so that nothing is overwritten.")
+    if report:
+        require_destination(report)
     with tempfile.TemporaryDirectory(prefix="mergeworth-") as scratch, progress("Starting") as update:
-        if save:
-            save.mkdir(parents=True)
+        from mergeworth.simulation import demo as story
+        from mergeworth.simulation.simulate import simulate
+        from mergeworth.tables import result_lines
+
         study, host, candidates = story.write_hospitals(save or Path(scratch))
         result = simulate(study, host=host, candidates=candidates, progress=update, logs=logs)
-    _finish(result, report, as_json, [story.opening()], [story.moral(result)] if not result.not_scored else [])
+    moral = [] if result.not_scored else story.moral(result).split("\n")
+    lines = [*story.opening().split("\n"), *result_lines(result), *moral]
+    _finish(result, report, as_json, lines, "The hospitals and their patients are made up.")
 
 
 def simulate(
@@ -61,9 +70,12 @@ def simulate(
     as_json: AsJson = False,
 ) -> None:
     """Run a secure round on your own files, with real nodes."""
-    from mergeworth.simulation.simulate import simulate
-
+    if report:
+        require_destination(report)
     with progress("Starting") as update:
+        from mergeworth.simulation.simulate import simulate
+        from mergeworth.tables import result_lines
+
         result = simulate(
             study,
             host=host,
@@ -78,13 +90,14 @@ def simulate(
             progress=update,
             logs=logs,
         )
-    _finish(result, report, as_json, [], [])
+    _finish(result, report, as_json, result_lines(result))
 
 
-def _finish(result: "Result", report: Path | None, as_json: bool, before: list[str], after: list[str]) -> None:
-    from mergeworth.tables import result_lines
-
-    document = result.to_dict()
-    show(as_json, document, *before, *result_lines(document), *after)
-    if document["state"] != "done":
+def _finish(result: "Result", report: Path | None, as_json: bool, lines: Sequence[object], note: str = "") -> None:
+    show(as_json, result.to_dict(), *lines)
+    if report:
+        with progress("Writing the report"):
+            result.report(report, note=note)
+        tell(f"Wrote {report}.")
+    if result.state != "done":
         raise RoundError("no candidate was scored. Add --logs to see each node's log.")

@@ -103,4 +103,4 @@ def _run_rounds(
         rewards = [{"name": name, **steward.reward(round.id)["reward"]} for name, steward in stewards.items()]
         document["rewards"] = [{"name": sites.host, **document["reward"]}, *rewards]
         document["welfare"] = round.to_dict()["welfare"]
-    return Result(study, document)
+    return Result(study, document, simulated=True)

@@ -1,6 +1,7 @@
 """The study file as a whole."""
 
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, field_validator, model_validator
 
@@ -10,6 +11,8 @@ from shared.models.base import ModelSettings
 from shared.models.polynomial import PolynomialSettings
 from shared.study.columns import Covariate, Domain, Outcome, Text, Treatment, fold_name
 from shared.study.disclosure import Disclosure, Output, Rewards, Verdict
+
+Table = dict[str, Any]
 
 
 class Limits(Section):
@@ -33,6 +36,24 @@ class Study(Document):
     limits: Limits = Limits()
     verdict: Verdict | None = None
     rewards: Rewards | None = None
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            name: str,
+            treatment: Treatment | Table,
+            outcome: Outcome | Table,
+            covariates: Sequence[Covariate | Table] = ...,
+            include: Sequence[Domain | Table] = ...,
+            model: ModelSettings | Table = ...,
+            disclosure: Disclosure | Table = ...,
+            limits: Limits | Table = ...,
+            verdict: Verdict | Table | None = ...,
+            rewards: Rewards | Table | None = ...,
+        ) -> None:
+            """Each table has the keys that it has in a study file."""
 
     @field_validator("model", mode="before")
     @classmethod
