@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shared.data.rows import Floats, Rows
+from shared.data.rows import Rows
 from shared.models.gp import Process
 
 
@@ -11,12 +11,9 @@ def exact_scores(process: Process, host: Rows, candidate: Rows) -> dict[str, flo
     level, effect = process.kernels(rows.covariates)
     loading = rows.treated - process.split
     cross = effect[:own] * loading
-
-    def factor(kernel: Floats) -> Floats:
-        """Past the host's rows, its diagonal is the deviation of each new outcome given all those before it."""
-        return np.linalg.cholesky(kernel + np.eye(len(rows)))
-
-    whole, given_effect = factor(level + effect * np.outer(loading, loading)), factor(level)
+    # A factor's diagonal is the deviation of each outcome given all those before it, in units of the noise.
+    kernels = np.stack([level + effect * np.outer(loading, loading), level])
+    whole, given_effect = np.linalg.cholesky(kernels + np.eye(len(rows)))
     eig, nuisance = (float(np.log(part.diagonal()[own:]).sum()) for part in (whole, given_effect))
     variance = (effect[:own, :own].trace() - np.sum(np.linalg.solve(whole, cross.T) ** 2)) / own
     return {"eig_cate": eig - nuisance, "eig": eig, "expected_error": process.noise_sd * float(variance) ** 0.5}

@@ -21,7 +21,7 @@ RATIOS = (1, 1.5, 2, 3, 5, 8)
 def draw_sites(population: Population, rng: np.random.Generator) -> Sites:
     """The first candidate is the complement. The others are one sample with the host's bias, as it grows."""
     held_out, at_host = rng.random(len(population.treated)) < HELD_OUT, selection(population, rng)
-    trial = sample(1.0 * ~held_out, TRIAL_ROWS, rng)
+    trial = sample((~held_out).astype(float), TRIAL_ROWS, rng)
     chosen = rng.random(TRIAL_ROWS) < at_host[trial]
     chosen[:2] = True, False  # neither side is ever empty
     complement = trial[~chosen]

@@ -78,19 +78,24 @@ def load(source: str) -> list[Population]:
 
 def read(path: Path) -> Population:
     """A file in the layout of the semi-synthetic IHDP benchmark (Hill 2011)."""
-    layout = f"It needs no header, and numbers between commas: {', '.join(_LEADING)}, then the covariates."
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            lines = [line for line in file if line.strip(", \t\n")]
-        if len(lines) < MIN_PATIENTS:
-            raise InputError(f"{path}: fewer than {MIN_PATIENTS} rows.")
-        table = np.loadtxt(lines, delimiter=",", quotechar='"', comments=None)
+        lines = [line.strip(",; \t") for line in path.read_text("utf-8-sig").splitlines()]
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
-    except ValueError:
-        raise InputError(f"{path}: a cell is not a number, or the rows differ in length. {layout}") from None
-    if table.ndim < 2 or table.shape[1] <= len(_LEADING) or not (np.abs(table) < 1e50).all():
-        raise InputError(f"{path}: a column or a number is missing. {layout}")
+    layout = f"Each line must be the numbers {', '.join(_LEADING)} and then the covariates, with no header or title."
+    rows: list[Floats] = []
+    for number, line in enumerate(lines, 1):
+        if not line:
+            continue
+        try:
+            rows.append(np.array(line.replace('"', "").split(next((c for c in ";\t" if c in line), ",")), float))
+        except ValueError:
+            raise InputError(f"{path}: line {number} has a cell that is not a plain number. {layout}") from None
+        if len(rows[-1]) != len(rows[0]) or len(rows[0]) <= len(_LEADING) or not (np.abs(rows[-1]) < 1e50).all():
+            raise InputError(f"{path}: line {number} has a number missing, or one too many. {layout}")
+    if len(rows) < MIN_PATIENTS:
+        raise InputError(f"{path}: fewer than {MIN_PATIENTS} rows.")
+    table = np.array(rows)
     treated, outcome, _, mu0, mu1 = table.T[: len(_LEADING)]
     if set(treated) != {0, 1}:
         raise InputError(f"{path}: the first column, the treatment, must hold both 0 and 1, and nothing else.")

@@ -1,5 +1,6 @@
 """Do real nodes, computing on shares, give the scores that the rows give in the clear?"""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,11 @@ from mergeworth.evaluation.sites import CANDIDATE_ROWS, clear_scores, draw_sites
 from mergeworth.release.noised_table import frame_of
 from shared.errors import RoundError
 from shared.models import model_of
-from shared.models.base import Progress, silent
 
 CANDIDATES = 20
 
 
-def run(data: str, kind: str, resolution: float, seed: int, progress: Progress = silent) -> dict[str, Any]:
+def run(data: str, kind: str, resolution: float, seed: int, progress: Callable[..., None]) -> dict[str, Any]:
     """Of a folder, the first file is used."""
     population, rng = load(data)[0], np.random.default_rng(seed)
     has_error = model_of(population.study(kind, CANDIDATE_ROWS[1])).has_expected_error
@@ -27,10 +27,9 @@ def run(data: str, kind: str, resolution: float, seed: int, progress: Progress =
     host, candidates = draw_sites(population, rng, CANDIDATES).observe(rng)
 
     frames = {f"site{k:02}": frame_of(study, rows) for k, rows in enumerate(candidates, 1)}
-    outcome = mergeworth.simulate(study, host=frame_of(study, host), candidates=frames).to_dict()
+    outcome = mergeworth.simulate(study, host=frame_of(study, host), candidates=frames, progress=progress).to_dict()
     if outcome["not_scored"]:
         raise RoundError(", ".join("{name} was not scored: {reason}".format(**site) for site in outcome["not_scored"]))
-    progress(0.9)
 
     model, scored = model_of(study), sorted(outcome["candidates"], key=lambda candidate: candidate["name"])
     result = {"data": data, "model": kind, "resolution": resolution, "seed": seed, "seconds": outcome["seconds"]}

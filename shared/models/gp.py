@@ -201,7 +201,10 @@ class Process:
         log_noise, logit_split = (torch.zeros(1, dtype=torch.float64, requires_grad=True) for _ in range(2))
         # Each has a normal prior, given as a centre and a deviation. They are searched within three deviations, which
         # is what keeps the effect's variance, and with it every score, from collapsing on a small trial.
-        priors = [(logit_split, 0.0, 1.5), (log_noise, *((2 * math.log(known / self._unit), 0) if known else (-2, 2)))]
+        priors: list[tuple[Tensor, float, float]] = [
+            (logit_split, 0, 1.5),
+            (log_noise, 2 * math.log(known / self._unit), 0) if known else (log_noise, -2, 2),
+        ]
         for (line, curve), variance in zip(self._parts, (0.5, 0.25), strict=True):
             priors += [
                 (line.raw_variance, math.log(variance / width), 1),
@@ -224,7 +227,7 @@ class Process:
             alpha = inverse @ y
             # The likelihood's gradient in the covariance is known, and far cheaper than one through the factor.
             gradients = torch.autograd.grad(covariance, parameters, (inverse - alpha.outer(alpha)) / 2)
-            value = float(factor.diagonal().log().sum() + alpha @ y / 2) + z @ z / 2
+            value = float(factor.diagonal().log().sum() + alpha @ y / 2) + float(z @ z / 2)
             return value, torch.cat([gradient.ravel() for gradient in gradients]).numpy() * deviation + z
 
         mode, steps = np.zeros(len(centre)), count(1)

@@ -116,8 +116,9 @@ def test_a_mistyped_option_names_its_cause(option, value, cause):
 LINES = [f"{k % 2},{k + k % 2 * 3 + k % 3 - 1},0,{k},{k + 3},{k / 7},{1 + k % 3 // 2}" for k in range(120)]
 
 
-def test_a_benchmark_file_is_read(tmp_path):
-    (tmp_path / "one.CSV").write_text("\ufeff" + "\r\n".join([*LINES, ",,,,,,", ""]))
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_benchmark_file_is_read(tmp_path, separator):
+    (tmp_path / "one.CSV").write_text("\ufeff" + "\r\n".join([*LINES, ",,,,,,", ""]).replace(",", separator))
     (population,) = populations.load(str(tmp_path))
     assert set(population.effect) == {3}
     assert population.noise_sd == pytest.approx((2 / 3) ** 0.5)
@@ -127,9 +128,9 @@ def test_a_benchmark_file_is_read(tmp_path):
 @pytest.mark.parametrize(
     ("lines", "cause"),
     [
-        (["t,y,ycf,mu0,mu1,a,b", *LINES], "no header"),
-        ([line.replace(",", ";") for line in LINES], "between commas"),
-        ([*LINES, "0,nan,0,0,0,0,1"], "is missing"),
+        (["t,y,ycf,mu0,mu1,a,b", *LINES], "line 1 .* no header"),
+        ([line.replace(",", ";").replace(".", ",") for line in LINES], "line 1 .* not a plain number"),
+        ([*LINES, "0,nan,0,0,0,0,1"], "line 121 has a number missing"),
         ([*LINES, "2,0,0,0,0,0,1"], "both 0 and 1"),
         (LINES[:5], "fewer than 100"),
     ],
