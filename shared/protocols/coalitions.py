@@ -83,7 +83,7 @@ def traffic(task: Task) -> int:
     else:
         scaling = scaling_of(task.study, shape, 1 + largest(task))
         if not isinstance(task.model, FixedBasisModel):  # every site helps to build each candidate's matrices
-            leaves = 3 * 8 * task.study.max_rows * shape.draws * shape.size * task.candidates
+            leaves = 4 * 8 * task.study.max_rows * shape.draws * shape.size * task.candidates
     return 2 * task.candidates * (2 * scaling.squarings * _message_each(task) * count(task) + leaves)
 
 
