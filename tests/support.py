@@ -16,8 +16,10 @@ needs_public_data = pytest.mark.skipif(not PUBLIC.is_dir(), reason="the public t
 MERGEWORTH = Path(sys.executable).with_name("mergeworth")
 
 
-def cli(*arguments, **options):
-    return subprocess.run([MERGEWORTH, *map(str, arguments)], capture_output=True, text=True, timeout=200, **options)
+def cli(*arguments, check=False, **options):
+    run = subprocess.run([MERGEWORTH, *map(str, arguments)], capture_output=True, text=True, timeout=200, **options)
+    assert not (check and run.returncode), run.stderr
+    return run
 
 
 def make_study(numbers=2, **tables):

@@ -28,15 +28,21 @@ _SILENCE_SECONDS = 3600
 
 
 def free_addresses(count: int) -> list[str]:
+    """A connection is left in TIME_WAIT on each, so that for a minute the system hands that port to nobody else."""
     with ExitStack() as held:
-        sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [f"127.0.0.1:{each.getsockname()[1]}" for each in sockets]
+        servers = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        for server in servers:
+            with socket.create_connection(server.getsockname()):
+                server.accept()[0].close()
+        return [f"127.0.0.1:{server.getsockname()[1]}" for server in servers]
 
 
 class Sandbox:
     """Entering starts the slow imports, so a caller should prepare its files inside."""
 
-    def __init__(self, on_log: Callable[[Event], object] = lambda event: None) -> None:
+    def __init__(self, on_log: Callable[[Event], object] = lambda event: None, via: Callable[[str], str] = str) -> None:
+        """`via` gives the address by which others reach a listening one, such as a relay's that adds delay."""
+        self._via = via
         self._on_log, self._events = on_log, queue.SimpleQueue[Event | None]()
         self._starting = True
         self.configs: dict[tuple[Role, str], Path] = {}
@@ -46,14 +52,14 @@ class Sandbox:
     def __enter__(self) -> Self:
         self.folder = Path(tempfile.mkdtemp(prefix="mergeworth-"))
         one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-        # In a session of its own, so that Ctrl-C reaches only this process, which then closes the pipe.
+        # In a process group of its own, so that Ctrl-C reaches only this process, which then closes the pipe.
         self.launcher = subprocess.Popen(
             [sys.executable, "-P", "-m", "mergeworth.simulation.launcher", self.folder],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             env=os.environ | one_thread,
-            start_new_session=True,
+            process_group=0,
         )
         threading.Thread(target=self._read_logs, daemon=True).start()
         return self
@@ -111,8 +117,8 @@ class Sandbox:
 
         (self.folder / "study.toml").write_text(study.to_toml(), encoding="utf-8")
         at_coordinator, at_host = free_addresses(2)
-        add(Role.COORDINATOR, "coordinator", {"address": at_coordinator}, listen=at_coordinator)
-        add(Role.HOST, host, {"address": at_host}, listen=at_host, data=data, studies=["../study.toml"])
+        add(Role.COORDINATOR, "coordinator", {"address": self._via(at_coordinator)}, listen=at_coordinator)
+        add(Role.HOST, host, {"address": self._via(at_host)}, listen=at_host, data=data, studies=["../study.toml"])
         add(Role.ANALYST, "analyst", {"host": host})
         add(Role.OPERATOR, "operator", {})
         epsilon = rounds * (study.disclosure.epsilon or 0)
