@@ -18,7 +18,7 @@ from shared.errors import InputError
 from shared.models import model_of
 from shared.net.v1 import mergeworth_pb2 as pb
 from shared.net.wire import Declined
-from shared.protocols import rewards
+from shared.protocols.regression import Regression
 from shared.store import pack_arrays, unpack_arrays
 from shared.study import Study
 
@@ -29,7 +29,7 @@ def rows_needed(study: Study) -> int:
     """Under `epsilon`, a refusal would itself tell of the rows."""
     if study.disclosure.epsilon:
         return 0
-    return max(MIN_ROWS, rewards.min_rows(study)) if study.rewards else MIN_ROWS
+    return max(MIN_ROWS, Regression(study).min_rows) if study.rewards else MIN_ROWS
 
 
 class Summaries:
@@ -49,7 +49,7 @@ class Summaries:
         """Read the data, and freeze its summary if the rule allows. Returns the reader, for its counts."""
         reader, sketch = Reader(study, self._source, outcome=bool(study.rewards)), Sketch()
         stamp, batches = self._stamp(), sketch.watch(reader)
-        summary = rewards.summarise(study, batches) if study.rewards else model_of(study).summarise(batches)
+        summary = Regression(study).gram(batches) if study.rewards else model_of(study).summarise(batches)
         if stamp != self._stamp():
             raise InputError(f"{self._source}: it changed while it was being read.")
         new = reader.rows_used, pack_arrays({"summary": summary}), pack_arrays({"counts": sketch.counts})
