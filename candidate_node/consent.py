@@ -31,16 +31,6 @@ class Consent:
             raise InputError(f"{fingerprint[:200]}: {found} that name or fingerprint. See `mergeworth study pending`.")
         return Study.parse(rows[0][0], "a stored study")
 
-    def objection(self, study: Study) -> str | None:
-        if study.disclosure.resolution < self._policy.finest_resolution:
-            return (
-                f"the study's resolution, {study.disclosure.resolution:g}, is finer than this site's "
-                f"[policy] finest_resolution of {self._policy.finest_resolution:g}."
-            )
-        if self._policy.require_epsilon and not study.disclosure.epsilon:
-            return "this site's [policy] has require_epsilon, and the study sets no [disclosure] epsilon."
-        return None
-
     def approve(self, study: Study, host: str, rounds: int) -> None:
         """Approving again sets what is left of the budget anew."""
         with self._store.transaction() as db:
@@ -82,7 +72,7 @@ class Consent:
         if (left := self._rounds_left(fingerprint, host)) is None:
             raise Declined(pb.STATUS_NOT_APPROVED, "the study is not approved for this host")
         study = self.study(fingerprint)
-        if objection := self.objection(study):
+        if objection := self._policy.objection(study):
             raise Declined(pb.STATUS_NOT_APPROVED, objection)
         if not left:
             raise Declined(pb.STATUS_BUDGET_SPENT, "the approved rounds are spent")

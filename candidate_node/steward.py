@@ -23,7 +23,7 @@ class Steward:
     def approve(self, study: Study, host: str, rounds: int) -> Reader:
         """The data is summarised now, so that its problems show here and not in a round."""
         self._member.federation.member(Role.HOST, host)
-        if objection := self.consent.objection(study):
+        if objection := self._member.config.policy.objection(study):
             raise InputError(f"not approved: {objection}")
         reader = self.summaries.refresh(study)
         self.consent.approve(study, host, rounds)

@@ -1,16 +1,18 @@
 """A member's config file, and the files that lie beside it."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import Field, PrivateAttr
+from pydantic import AfterValidator, Field, PrivateAttr
 
 from shared.data.source import Source
 from shared.documents import Document, Section
 from shared.errors import InputError
 from shared.net.federation import SITES, Address, Card, Federation, Role
 from shared.net.keys import belongs_to
+from shared.study import Study
 from shared.study.columns import Text
 
 CONFIG, CARD, KEY, NEXT_KEY, FEDERATION, STATE = (
@@ -23,6 +25,13 @@ CONFIG, CARD, KEY, NEXT_KEY, FEDERATION, STATE = (
 )
 
 
+def _proxy_url(url: str) -> str:
+    match = re.fullmatch(r"http://(.+@)?[\w.:\[\]-]+:(\d{1,5})/?", url, re.ASCII)
+    if not (match and 0 < int(match[2]) < 65536):
+        raise ValueError("a proxy is http://HOST:PORT, or http://USER:PASSWORD@HOST:PORT.")
+    return url
+
+
 class Policy(Section):
     """What a candidate refuses, whatever has been approved."""
 
@@ -30,13 +39,23 @@ class Policy(Section):
     require_epsilon: bool = False
     total_epsilon: Annotated[float, Field(ge=0)] = 10.0
 
+    def objection(self, study: Study) -> str | None:
+        if study.disclosure.resolution < self.finest_resolution:
+            return (
+                f"the study's resolution, {study.disclosure.resolution:g}, is finer than this site's "
+                f"[policy] finest_resolution of {self.finest_resolution:g}."
+            )
+        if self.require_epsilon and not study.disclosure.epsilon:
+            return "this site's [policy] has require_epsilon, and the study sets no [disclosure] epsilon."
+        return None
+
 
 class Config(Document):
     name: Text
     role: Role
     listen: Address | None = None
     """Where a coordinator or a host binds. By default, every interface, at the port on its card."""
-    proxy: Annotated[str, Field(pattern=r"^http://\S+$")] | None = Field(default=None, repr=False)
+    proxy: Annotated[str, AfterValidator(_proxy_url)] | None = Field(default=None, repr=False)
     metrics: Address | None = None
     studies: tuple[Path, ...] = ()
     """A host fits these when it starts, and lets operators start them."""
@@ -80,6 +99,10 @@ class Member:
     federation: Federation
     card: Card
     key: bytes = field(repr=False)
+
+    @property
+    def listens_at(self) -> str:
+        return self.config.listen or f"[::]:{str(self.card.address).rpartition(':')[2]}"
 
     @staticmethod
     def load(path: str | Path, *roles: Role) -> "Member":

@@ -1,6 +1,9 @@
 """Dialling another node, over mutual TLS that trusts that node's certificate alone. There is no plaintext mode."""
 
+import base64
+import os
 from typing import Any
+from urllib.parse import unquote_to_bytes
 
 import grpc
 
@@ -25,6 +28,22 @@ BOTH_ENDS: dict[str, int | str] = {
 }
 
 
+def proxy_parts(proxy: str) -> tuple[str, str | None]:
+    """Its address, and the header that holds its password. A URL parser would stop at a password's `#` or `/`."""
+    user, _, address = proxy.removeprefix("http://").rpartition("@")
+    header = f"Proxy-Authorization:Basic {base64.b64encode(unquote_to_bytes(user)).decode()}" if user else None
+    return address.rstrip("/"), header
+
+
+def _proxy_options(proxy: str | None) -> dict[str, int | str]:
+    """The config alone decides. gRPC would obey `http_proxy`, even for loopback, and `no_proxy` over the config."""
+    if not proxy:
+        return {"grpc.enable_http_proxy": 0}
+    os.environ.setdefault("no_grpc_proxy", "")  # it is read in place of `no_proxy`
+    address, header = proxy_parts(proxy)
+    return {"grpc.http_proxy": f"http://{address}"} | ({"grpc.http_connect_headers": header} if header else {})
+
+
 def _arguments(member: Member, peer: Card) -> tuple[str, grpc.ChannelCredentials, list[tuple[str, Any]]]:
     options = BOTH_ENDS | {
         "grpc.ssl_target_name_override": TLS_NAME,
@@ -35,8 +54,7 @@ def _arguments(member: Member, peer: Card) -> tuple[str, grpc.ChannelCredentials
         "grpc.service_config_disable_resolution": 1,
         "grpc.enable_retries": 0,
     }
-    # gRPC would otherwise obey `http_proxy`, even for loopback.
-    options |= {"grpc.http_proxy": member.config.proxy} if member.config.proxy else {"grpc.enable_http_proxy": 0}
+    options |= _proxy_options(member.config.proxy)
     credentials = grpc.ssl_channel_credentials(peer.certificate.encode(), member.key, member.card.certificate.encode())
     return f"dns:///{peer.address}", credentials, list(options.items())
 

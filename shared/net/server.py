@@ -58,7 +58,7 @@ async def listening(member: Member, services: Mapping[str, tuple[Any, Rule]]) ->
 
     pinned = "".join(card.certificate for card in member.federation.members).encode()
     own = [(member.key, member.card.certificate.encode())]
-    address = member.config.listen or f"[::]:{str(member.card.address).rpartition(':')[2]}"
+    address = member.listens_at
     try:
         server.add_secure_port(address, grpc.ssl_server_credentials(own, pinned, require_client_auth=True))
     except RuntimeError:
