@@ -55,10 +55,7 @@ for _module in (
     "evaluate",
     "release",
 ):
-    try:
-        import_module(f"{__name__}.{_module}").register(app)
-    except ModuleNotFoundError:
-        continue
+    import_module(f"{__name__}.{_module}").register(app)
 _finish_help(app)
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file.")]
 ConfigFile = Annotated[Path, typer.Option("--config", envvar="MERGEWORTH_CONFIG", help="The config that `init` wrote.")]
-AnyRound = Annotated[str | None, typer.Argument(metavar="[ROUND]", help="The round's id. By default, the latest.")]
+AnyRound = Annotated[str | None, typer.Argument(metavar="ROUND", help="The round's id. By default, the latest.")]
 Best = Annotated[int, typer.Option(metavar="K", min=0, help="Also find the K candidates that teach most together.")]
 Costs = Annotated[
     list[str] | None,

@@ -89,7 +89,8 @@ class Answer:
     def _first_place(self) -> str:
         leader, priced = self.leaders[0], ", counting cost," if self.by_cost else ""
         if rivals := self._rivals(leader):
-            return f"{called(leader['name'])} scored highest{priced or ','} but it is too close to call against {_names(rivals)}."
+            close = f"it is too close to call against {_names(rivals)}"
+            return f"{called(leader['name'])} scored highest{priced or ','} but {close}."
         if len(self.leaders) > 1:
             gains = {self._brings(tied) for tied in self.leaders}
             which = "either" if len(self.leaders) == 2 else "any of them"
@@ -147,11 +148,9 @@ class Answer:
         if self.by_cost and not any(candidate in self.leaders for candidate in best[first]):
             yield f"Leaving cost aside, {wins[first]}."
         if dissent := [wins[o] for o in others if not any(candidate in best[first] for candidate in best[o])]:
-            noise = ", and noise may be the cause" if self.study.disclosure.epsilon else ""
-            yield (
-                f"The measures disagree on the winner{noise}. {wins[first]}, and the ranking follows that measure. "
-                f"But {', and '.join(dissent)}."
-            )
+            noise = ", and noise may be the cause. By the noised scores," if self.study.disclosure.epsilon else "."
+            ranks = "" if self.by_cost else ", and the ranking follows that measure"
+            yield f"The measures disagree on the winner{noise} {wins[first]}{ranks}. But {', and '.join(dissent)}."
 
     def _verdict(self) -> Iterator[str]:
         if self.winner and self.winner.get("worth_it"):

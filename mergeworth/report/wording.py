@@ -17,8 +17,7 @@ class Measure(NamedTuple):
 MEASURES = {
     "eig_cate": Measure(
         "Gain on the effect",
-        "What a merge would teach about the treatment's effect, and whom it helps (eig_cate). It is "
-        "counted in nats: each 0.69 is worth halving the uncertainty about one unknown.",
+        "What a merge would teach about the treatment's effect, and whom it helps, in nats (eig_cate).",
         "teach most about the treatment's effect",
     ),
     "eig": Measure(
