@@ -36,7 +36,7 @@ MAX_ROW_CELLS = 1 << 25
 
 _FLOOR, _CEILING = 2.0**-6, 2.0**12
 _CELLS_AT_ONCE = 1 << 19
-_REGROWN, _BURN_IN, _THINNING, _AVERAGED = 3, 40, 15, 150
+_REGROWN, _BURN_IN, _THINNING, _AVERAGED = 3, 40, 40, 150
 """Sweeps of the sampler: greedy ones to start, discarded ones, those between draws, and those of an estimate."""
 
 Region = frozenset[tuple[int, int, bool]]
