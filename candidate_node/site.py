@@ -52,7 +52,8 @@ class CandidateSite:
         finally:
             if (round.id, status) not in self._answered:  # a waiting round asks many times
                 asked = {"fingerprint": round.fingerprint, "host": round.host, "by": round.started_by}
-                await self._audit("asked", round=round.id, **asked, answer=status_word(status))
+                durable = status != pb.STATUS_OK  # or else the charge takes it to the disk
+                await self._audit("asked", durable, round=round.id, **asked, answer=status_word(status))
                 self._answered.append((round.id, status))
         return pb.Reply(status=status)
 
@@ -98,16 +99,16 @@ class CandidateSite:
                     "bytes": link.bytes_sent,
                     "to_mediator": len(reply.for_mediator),
                 }
-                await self._audit("sent", round=session.round, session=session.id, host=session.host, **sent)
+                await self._audit("sent", True, round=session.round, session=session.id, host=session.host, **sent)
 
     async def on_reward(self, reward: pb.Reward) -> pb.Reply:
         row = reward.round, json.dumps(dict(reward.estimate), sort_keys=True)
         await asyncio.to_thread(self._steward.store.write, "INSERT OR IGNORE INTO rewards VALUES (?, ?)", *row)
         return pb.Reply(status=pb.STATUS_OK)
 
-    async def _audit(self, event: str, **details: Any) -> None:
+    async def _audit(self, event: str, durable: bool, **details: Any) -> None:
         def write() -> None:
-            with self._steward.store.transaction() as db:
+            with self._steward.store.transaction(durable) as db:
                 audit.append(db, event, **details)
 
         await asyncio.shield(asyncio.to_thread(write))

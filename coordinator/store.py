@@ -27,10 +27,11 @@ class RoundStore(Store):
         self.write("INSERT INTO rounds VALUES (?, ?, 0, ?, ?, ?)", *row)
 
     def save(self, round: pb.Round, undelivered: Iterable[tuple[Site, pb.Order]] = ()) -> None:
-        with self.transaction() as db:
+        letters = [(*site, order.SerializeToString()) for site, order in undelivered]
+        # If a power cut undoes a round's good end, the round resumes, finds its work done, and ends again.
+        with self.transaction(durable=bool(letters) or round.state != pb.STATE_DONE) as db:
             row = round.state in ENDED, round.SerializeToString(), round.id
-            db.execute("UPDATE rounds SET ended = ?, round = ? WHERE id = ?", row)
-            letters = [(*site, order.SerializeToString()) for site, order in undelivered]
+            db.execute("UPDATE rounds SET ended = ?, round = ? WHERE id = ? AND NOT ended", row)
             db.executemany("INSERT INTO outbox (role, site, message) VALUES (?, ?, ?)", letters)
 
     def get(self, id: str) -> pb.Round | None:

@@ -43,7 +43,7 @@ class HostSite:
             except Exception as error:  # its own analysts may read why, though nobody else may
                 self._store.begin(Record(offer.round, offer.study, None, logs.cause(error)))
                 raise
-            await asyncio.to_thread(self._store.begin, record)
+            self._store.begin(record)
         return self._finished(offer.round.id)
 
     def _require_consent(self, round: pb.Round, study: Study) -> None:

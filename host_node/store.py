@@ -54,8 +54,9 @@ class ResultStore(Store):
         return Record(pb.Round.FromString(rows[0][0]), *rows[0][1:]) if rows else None
 
     def begin(self, record: Record) -> None:
+        """The round's first finding takes this to the disk."""
         statement = "INSERT INTO rounds VALUES (?1, ?2, 0, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET fit = ?4, trouble = ?5"
-        self.write(statement, record.round.id, record.round.SerializeToString(), *record[1:])
+        self.write(statement, record.round.id, record.round.SerializeToString(), *record[1:], durable=False)
 
     def update(self, round: pb.Round) -> None:
         row = round.SerializeToString(), round.state in ENDED, round.id

@@ -30,7 +30,6 @@ class Store:
             self._db = sqlite3.connect(path, timeout=20, isolation_level=None, check_same_thread=False)
             self._db.row_factory = sqlite3.Row
             self._db.execute("PRAGMA journal_mode = WAL")
-            self._db.execute("PRAGMA synchronous = FULL")  # a charge must outlive a power cut
             self._db.execute("PRAGMA secure_delete = ON")
         self._migrate()
 
@@ -56,9 +55,14 @@ class Store:
             raise StoreError(f"{self._path}: {error}. Check the disk, or restore the file from a backup.") from None
 
     @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
-        """Takes the write lock at once, so that what is read inside still holds at the commit, in any process."""
+    def transaction(self, durable: bool = True) -> Iterator[sqlite3.Connection]:
+        """Takes the write lock at once, so that what is read inside still holds at the commit, in any process.
+
+        Every commit outlives a crash. One that is not `durable` spares the wait for the disk, and a power cut may
+        undo it until the next durable one.
+        """
         with self._guard(), self._db:
+            self._db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self._db.execute("BEGIN IMMEDIATE")
             yield self._db
 
@@ -66,8 +70,8 @@ class Store:
         with self._guard():
             return self._db.execute(statement, values).fetchall()
 
-    def write(self, statement: str, *values: Any) -> None:
-        with self.transaction() as db:
+    def write(self, statement: str, *values: Any, durable: bool = True) -> None:
+        with self.transaction(durable) as db:
             db.execute(statement, values)
 
 
