@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections import Counter
 from contextlib import suppress
 
 import numpy as np
@@ -37,7 +36,7 @@ class Conductor:
         self._host: Site = (Role.HOST, round.host)
         self._finished: dict[str, list[str]] = {}
         self._willing: set[str] = set()
-        self._joint_attempts = Counter[Kind]()
+        self.resumed = False
         self._letters: list[tuple[Site, pb.Order]] = []
         self._work: asyncio.Task[None] | None = None
         self._cancelled = False
@@ -75,12 +74,16 @@ class Conductor:
                 return
             self.round.state = pb.STATE_WAITING
             await self._dispatch.ask(self._host, pb.Order(update=self.round), self.round.timeout_seconds)
-            with suppress(StoreError):
-                await asyncio.to_thread(self._store.save, self.round)
+            await self._checkpoint()
             await asyncio.sleep(_FIRST_PAUSE / 2)
             with suppress(TimeoutError):
                 await asyncio.wait_for(news.wait(), min(pause, self.round.patient_until - time.time()))
             pause = min(2 * pause, _LONGEST_PAUSE)
+
+    async def _checkpoint(self) -> None:
+        """Attempts must outlast a crash, or a round that causes one would drain every budget."""
+        with suppress(StoreError):
+            await asyncio.to_thread(self._store.save, self.round)
 
     def _outstanding(self) -> list[pb.CandidateStatus]:
         settled = pb.STATUS_OK, pb.STATUS_TOO_FEW_ROWS
@@ -117,6 +120,8 @@ class Conductor:
             return
         if Kind.SCORE in self._kinds:
             candidate.attempts += 1
+            if self.resumed:  # a first attempt is spared the write, so a crash can cost one attempt more
+                await self._checkpoint()
             candidate.status = (await self._sessions.run(self.round, Task(self._study), [candidate.name])).status
         else:
             self._willing.add(candidate.name)
@@ -132,7 +137,7 @@ class Conductor:
         the rest begin again on new masks."""
         members = [c for c in self.round.candidates if c.status == pb.STATUS_OK or c.name in self._willing]
         best = self.round.best if kind == Kind.BEST_SET else 0
-        while self._joint_attempts[kind] < MAX_ATTEMPTS:
+        while self.round.joint_attempts[kind] < MAX_ATTEMPTS:
             statuses = await asyncio.gather(*(self._offer_to(member.name) for member in members))
             if not await self._offer_to_host() or kind in self._finished:
                 return kind in self._finished or not patient
@@ -143,14 +148,17 @@ class Conductor:
                 break
             names = [member.name for member in members]
             task = Task(self._study, kind, len(names), best)
-            self._joint_attempts[kind] += 1
+            self.round.joint_attempts[kind] += 1
+            await self._checkpoint()
             report = await self._sessions.run(self.round, task, names)
             if report.status == pb.STATUS_OK:
                 if kind == Kind.REWARDS:
                     await self._mediate(task, names, report)
                 self._note_finished(pb.Reply(finished={kind: pb.Names(names=names)}))
                 break
-            if patient and self._joint_attempts[kind] < MAX_ATTEMPTS - 1:  # the last is kept for those who are sound
+            if (
+                patient and self.round.joint_attempts[kind] < MAX_ATTEMPTS - 1
+            ):  # the last is kept for those who are sound
                 return False
             members = self._without(members, dict.fromkeys(report.at_fault, report.status))
         return True

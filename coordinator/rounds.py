@@ -35,7 +35,7 @@ class Rounds:
     def resume(self) -> None:
         for round, request in self._store.unfinished():
             round.patient_until = max(round.patient_until, time.time() + _REJOIN_SECONDS)
-            self._conduct(round, Study.parse(request.study, "a stored study"), request.study)
+            self._conduct(round, Study.parse(request.study, "a stored study"), request.study).resumed = True
 
     async def stop(self) -> None:
         tasks = [task for _, task in self._open.values()]
@@ -43,11 +43,12 @@ class Rounds:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    def _conduct(self, round: pb.Round, study: Study, text: str) -> None:
+    def _conduct(self, round: pb.Round, study: Study, text: str) -> Conductor:
         conductor = Conductor(round, study, text, self._store, self._dispatch, self._sessions)
         task = asyncio.create_task(conductor.run())
         self._open[round.id] = conductor, task
         task.add_done_callback(lambda _: self._open.pop(round.id))
+        return conductor
 
     def _find(self, id: str) -> pb.Round:
         round = self._open[id][0].round if id in self._open else self._store.get(id)

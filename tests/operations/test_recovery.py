@@ -39,3 +39,35 @@ def test_no_best_pair_is_sought_among_one_candidate(tmp_path):
         start_with_a_fault(nodes, "south")
         result = client.run(study, best=2).to_dict()
         assert (len(result["candidates"]), result.get("best_set"), result["incomplete"]) == (2, None, ["best_set"])
+
+
+@pytest.mark.parametrize("reveal", ["scores", "ranking"])
+def test_a_coordinator_that_crashes_over_a_round_does_not_drain_a_budget(tmp_path, reveal):
+    crashes_once_charged = """
+import os, sqlite3, time
+import coordinator.dealer
+db = sqlite3.connect(folder.parent / "north/state.db")
+charges = lambda: db.execute("SELECT count(*) FROM charges").fetchone()
+before = charges()
+async def deal(*_):
+    for _ in range(3000):
+        time.sleep(0.01) if charges() == before else os._exit(9)
+coordinator.dealer.deal = deal
+"""
+    study = make_study(disclosure={"reveal": reveal})
+    with Nodes(tmp_path, {"north": CANDIDATES["north"]}) as nodes, nodes.client() as client:
+        nodes.approve(study)
+        eager = "import shared.net.attendance as a, coordinator.conductor as c; a._LONGEST_PAUSE = c._FIRST_PAUSE = 0.1"
+        patch = f"{eager}; c.MAX_ATTEMPTS = 2"
+        nodes.start("host", "north", patch=patch, wait=False).start("hub", patch=patch + crashes_once_charged)
+        round = client.start(study)
+
+        def ended():
+            return "round ended" in (line["event"] for line in nodes.log("hub"))
+
+        for _ in range(5):
+            eventually(lambda: ended() or not nodes.processes["hub"].is_alive())
+            if not ended():
+                nodes.start("hub", patch=patch + crashes_once_charged, wait=False)
+        assert ended(), round
+        assert nodes.steward("north").consent.approved()[0]["rounds_left"] >= 100 - 3

@@ -72,7 +72,7 @@ class StartRequest(_message.Message):
     def __init__(self, study: _Optional[str] = ..., host: _Optional[str] = ..., candidates: _Optional[_Iterable[str]] = ..., best: _Optional[int] = ..., patience_seconds: _Optional[float] = ..., timeout_seconds: _Optional[float] = ..., request_id: _Optional[str] = ...) -> None: ...
 
 class Round(_message.Message):
-    __slots__ = ("id", "state", "study_name", "fingerprint", "host", "host_status", "candidates", "started_by", "started_by_analyst", "started_at", "seconds", "patient_until", "timeout_seconds", "best", "incomplete", "welfare")
+    __slots__ = ("id", "state", "study_name", "fingerprint", "host", "host_status", "candidates", "started_by", "started_by_analyst", "started_at", "seconds", "patient_until", "timeout_seconds", "best", "incomplete", "welfare", "joint_attempts")
     class WelfareEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -80,6 +80,13 @@ class Round(_message.Message):
         key: str
         value: float
         def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    class JointAttemptsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     ID_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     STUDY_NAME_FIELD_NUMBER: _ClassVar[int]
@@ -96,6 +103,7 @@ class Round(_message.Message):
     BEST_FIELD_NUMBER: _ClassVar[int]
     INCOMPLETE_FIELD_NUMBER: _ClassVar[int]
     WELFARE_FIELD_NUMBER: _ClassVar[int]
+    JOINT_ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
     id: str
     state: State
     study_name: str
@@ -112,7 +120,8 @@ class Round(_message.Message):
     best: int
     incomplete: _containers.RepeatedScalarFieldContainer[str]
     welfare: _containers.ScalarMap[str, float]
-    def __init__(self, id: _Optional[str] = ..., state: _Optional[_Union[State, str]] = ..., study_name: _Optional[str] = ..., fingerprint: _Optional[str] = ..., host: _Optional[str] = ..., host_status: _Optional[_Union[Status, str]] = ..., candidates: _Optional[_Iterable[_Union[CandidateStatus, _Mapping]]] = ..., started_by: _Optional[str] = ..., started_by_analyst: _Optional[bool] = ..., started_at: _Optional[float] = ..., seconds: _Optional[float] = ..., patient_until: _Optional[float] = ..., timeout_seconds: _Optional[float] = ..., best: _Optional[int] = ..., incomplete: _Optional[_Iterable[str]] = ..., welfare: _Optional[_Mapping[str, float]] = ...) -> None: ...
+    joint_attempts: _containers.ScalarMap[str, int]
+    def __init__(self, id: _Optional[str] = ..., state: _Optional[_Union[State, str]] = ..., study_name: _Optional[str] = ..., fingerprint: _Optional[str] = ..., host: _Optional[str] = ..., host_status: _Optional[_Union[Status, str]] = ..., candidates: _Optional[_Iterable[_Union[CandidateStatus, _Mapping]]] = ..., started_by: _Optional[str] = ..., started_by_analyst: _Optional[bool] = ..., started_at: _Optional[float] = ..., seconds: _Optional[float] = ..., patient_until: _Optional[float] = ..., timeout_seconds: _Optional[float] = ..., best: _Optional[int] = ..., incomplete: _Optional[_Iterable[str]] = ..., welfare: _Optional[_Mapping[str, float]] = ..., joint_attempts: _Optional[_Mapping[str, int]] = ...) -> None: ...
 
 class CandidateStatus(_message.Message):
     __slots__ = ("name", "status", "attempts")
