@@ -71,7 +71,7 @@ class Trial:
 
     def entry(self, method: str, epsilon: float | None, draws: Sequence[Floats]) -> Entry:
         measures: dict[str, list[float]] = {
-            "mse": [np.mean((scores - self.truth) ** 2) for scores in draws],
+            "mse": [float(np.mean((scores - self.truth) ** 2)) for scores in draws],
             "spearman": [spearman(scores, self.truth) for scores in draws],
         }
         found = {name: estimate(v) if len(v) > 1 else {"mean": float(v[0]), "se": 0.0} for name, v in measures.items()}

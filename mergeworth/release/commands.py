@@ -60,11 +60,12 @@ def noise(study_file: Path, file: Path, out: Path, epsilon: float | None) -> dic
         noised = statistics.noised(statistics.exact(Reader(study, Source(file=file), outcome=False)), epsilon)
         matrices = {"gram": noised.gram, "control": noised.moments[0], "treated": noised.moments[1]}
         matrices["noise_scale"] = noised.scales
+        count = noised.moments[:, 0, 0].sum() / statistics.bounds[0]  # the first feature is a constant, not always 1
         write_atomically(out, json.dumps(public | matrices, default=np.ndarray.tolist).encode())
         return public | {
             "out": str(out),
             "kind": "statistics",
-            "noised_rows": max(0, round(noised.moments[:, 0, 0].sum())),
+            "noised_rows": max(0, round(count)),
         }
     outcome = bool(study.outcome.bounds) and _has_outcome(study, file)
     frame = frame_of(study, noised_rows(study, _rows(study, file, outcome), epsilon))

@@ -70,6 +70,11 @@ def test_a_candidate_needs_no_outcome(site):
     assert released["control"][0][0] + released["treated"][0][0] != 150
 
 
+def test_statistics_of_a_gaussian_process_give_the_count(site):
+    site.with_name("gp.toml").write_text(make_study(model={"kind": "gp"}).to_toml())
+    assert run("noise gp.toml site.csv --out noised.json --epsilon 1000")["noised_rows"] == 150
+
+
 def test_formulas_stay_text_and_the_copy_still_matches(site):
     cells = ["=1+1", "+A1", "-x", "@SUM(A1)", "'=quoted", "-3", "plain"]
     pl.DataFrame({"=head": cells * 20, "n": [-1.5, -2.5] * 70}).write_csv("odd.csv")
