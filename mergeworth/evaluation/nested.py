@@ -106,7 +106,7 @@ class _ForestPosterior:
 
     def __init__(self, model: Forest, host: Rows, rows: Rows, rng: np.random.Generator) -> None:
         self.noise_sd, self._rows = model.fit([host]).noise_sd, rows
-        self._chain = Chain(model, host, model.trees, self.noise_sd, seed=int(rng.integers(1 << 31)))
+        self._chain = Chain(model, host, self.noise_sd, seed=int(rng.integers(1 << 31)))
 
     def draw(self, count: int) -> Floats:
         return self._chain.outcomes(self._rows, count, self._THINNING)

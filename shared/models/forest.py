@@ -60,7 +60,7 @@ class Forest(Model):
         assert isinstance(study.model, ForestSettings)
         self.settings = settings = study.model
         self.trees = settings.trees, settings.effect_trees
-        # The prior gives a tree about one and a half splits, and a lone tree fits however it grows.
+        # The prior gives a tree about one and a half splits. The rest is room for those that grow.
         self._columns = [2**settings.depth + 2 * trees for trees in self.trees]
         bins = [settings.bins if c.range else 2 for c in study.covariates for _ in range(features.width(c))]
         self._bins = np.array(bins, dtype=np.intp)
@@ -72,7 +72,7 @@ class Forest(Model):
 
     def _require_small(self) -> None:
         draws, bits, size = self._selectors
-        if self.study.limits.max_rows is None:
+        if "max_rows" not in self.study.limits.model_dump(exclude_defaults=True):
             raise ValueError(
                 "a forest pads every site's rows to one public number. "
                 "Set [limits] max_rows to a little more than the largest site has."
@@ -97,16 +97,17 @@ class Forest(Model):
         return np.clip(np.ceil((scaled + 1) / 2 * self._bins) - 1, 0, self._bins - 1)
 
     def fit(self, batches: Iterable[Rows], progress: Progress = silent) -> Fit:
-        """A forest that outgrows its columns is never cut short: a forest of fewer trees is fitted in its place."""
-        parts, trees = list(batches), self.trees
+        """Trees that outgrow their columns are never cut short. They are grown again on half as many rows, which
+        ends, since one row has no split. The leaves learn from all the rows, wherever the trees came from."""
+        parts, stride = list(batches), 1
         if not (table := self.summarise(parts)).any():
             raise InputError("no usable rows, so there is nothing to fit a forest to.")
         rows = Rows.concatenate(parts)
         while True:
-            chain = Chain(self, rows, trees, self.settings.noise_sd)
+            chain = Chain(self, rows, self.settings.noise_sd, stride)
             if sampled := self._sample(chain, progress):
                 break
-            trees = max(1, trees[0] * 2 // 3), max(1, trees[1] * 2 // 3)
+            stride *= 2
         selectors, covariance, noise = sampled
         variances, axes = np.linalg.eigh(covariance)
         prior = axes * np.clip(noise / variances, _FLOOR, _CEILING)[:, None] @ axes.mT
@@ -132,7 +133,7 @@ class Forest(Model):
         return selectors, covariance, float(np.mean(noise))
 
     def estimate_effect(self, rows: Rows, covariates: Floats) -> Floats:
-        chain, points = Chain(self, rows, self.trees, self.settings.noise_sd), _dataset(self.binned(covariates))
+        chain, points = Chain(self, rows, self.settings.noise_sd), _dataset(self.binned(covariates))
         total = np.zeros(len(covariates))
         for _ in range(_AVERAGED):
             chain.step()
@@ -208,15 +209,13 @@ _PRIORS = _Prior(1.0, 1.0), _Prior(0.125, 0.25)
 
 
 class Chain:
-    """A Gibbs sampler of the posterior, already burnt in. It depends on the rows, but not on their order."""
+    """A Gibbs sampler of the posterior, already burnt in, on one row in `stride`. The rows' order is ignored."""
 
-    def __init__(
-        self, model: Forest, rows: Rows, trees: tuple[int, int], noise_sd: float | None, seed: int = 0
-    ) -> None:
+    def __init__(self, model: Forest, rows: Rows, noise_sd: float | None, stride: int = 1, seed: int = 0) -> None:
         import stochtree
 
         assert rows.outcome is not None
-        order = np.lexsort([rows.outcome, rows.treated, *rows.covariates.T])
+        order = np.lexsort([rows.outcome, rows.treated, *rows.covariates.T])[::stride]
         outcome, arm = rows.outcome[order], 2 * rows.treated[order] - 1
         self.scale = float(outcome.std()) or 1.0
         self.noise_variance = float(np.clip((noise_sd or self.scale) / self.scale, 1e-6, 1e6)) ** 2
@@ -228,7 +227,7 @@ class Chain:
         self._model, self._fits_noise = model, noise_sd is None
         self.forests = [
             _Trees(self, count, model.settings.depth, prior, signs)
-            for count, prior, signs in zip(trees, _PRIORS, (None, arm), strict=True)
+            for count, prior, signs in zip(model.trees, _PRIORS, (None, arm), strict=True)
         ]
         for sweep in range(_REGROWN + _BURN_IN):
             self.step(regrow=sweep < _REGROWN)

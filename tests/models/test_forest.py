@@ -116,11 +116,12 @@ def test_shares_of_the_gram_are_exact(depth, bins, count, sites, seed):
 @settings(max_examples=10)
 @given(st.integers(1, 6), st.integers(0, 99))
 def test_regions_carry_the_prior_of_the_leaves(depth, seed):
-    """Two rows covary by the share of trees in which stochtree itself sends them to one leaf."""
-    model, points = model_of(small(tables={"covariates": MIXED}, depth=depth)), mixed_rows(50, seed + 1)
+    """Two rows share a tree's variance just where stochtree itself sends them to one leaf."""
+    study = small(tables={"covariates": MIXED}, depth=depth, trees=1, effect_trees=1)
+    model, points = model_of(study), mixed_rows(50, seed + 1)
     (bits,) = model._bits(model.summarise([points])[:50])
     data = forest._dataset(model.binned(points.covariates))
-    for trees in forest.Chain(model, mixed_rows(300, seed), (1, 1), None).forests:
+    for trees in forest.Chain(model, mixed_rows(300, seed), None).forests:
         regions, covariance = trees.basis()
         design = 1.0 * (bits @ np.transpose([model._selector(region) for region in regions]) == depth)
         value, prior = trees.predict(data), trees._prior
@@ -129,12 +130,14 @@ def test_regions_carry_the_prior_of_the_leaves(depth, seed):
 
 
 def test_a_forest_that_outgrows_its_columns_is_refitted_and_not_cut_short(monkeypatch):
-    sizes, start = [], forest.Chain.__init__
-    monkeypatch.setattr(forest.Chain, "__init__", lambda *given: sizes.append(given[3]) or start(*given))
-    rows = make_rows(1500)
+    strides, start = [], forest.Chain.__init__
+    monkeypatch.setattr(forest.Chain, "__init__", lambda *given: strides.append(given[-1]) or start(*given))
+    study, rows = small(2, 1500, trees=12, bins=32), make_rows(1500)
     rough = replace(rows, outcome=np.sin(6 * rows.covariates).prod(axis=1))
-    assert_secure_matches_twin(small(2, 1500, trees=12, bins=32), rough, make_rows(100, seed=1))
-    assert sizes[0] == (12, 3) > sizes[-1]
+    fit = model_of(study).fit([rough])
+    assert strides[:2] == [1, 2]
+    assert (fit.gram[:, 0, 0] == fit.rows).all() and fit.rows == 1500
+    assert_secure_matches_twin(study, rough, make_rows(100, seed=1))
 
 
 def test_the_fit_depends_on_the_rows_alone_and_reports_progress():
