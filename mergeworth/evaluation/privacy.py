@@ -64,7 +64,7 @@ class Trial:
         self.truth = self.scores(self.grams)
 
     def study(self, **disclosure: float) -> Study:
-        return self.population.study(disclosure={"outputs": ["eig_cate"]} | disclosure)
+        return self.population.study(max_rows=1_000_000, disclosure={"outputs": ["eig_cate"]} | disclosure)
 
     def scores(self, grams: Sequence[Floats]) -> Floats:
         return np.array([plaintext.scores(self.model.shape, self.fit, gram)["eig_cate"] for gram in grams])
