@@ -57,6 +57,7 @@ class Dispatch:
                     await asyncio.to_thread(self._store.delivered, id)
 
     async def Attend(self, replies: Any, context: Any) -> None:
+        await context.send_initial_metadata(())  # or a cancelled first write would keep gRPC from ending the call
         site, link = (caller.get().role, caller.get().name), _Link()
         if site in self._links:  # it came back before its old link was found dead
             self._links[site].closed.set()

@@ -29,6 +29,7 @@ class Exchange:
         self._meetings: dict[tuple[str, str], _Meeting] = {}
 
     async def Join(self, chunks: Any, context: Any) -> None:
+        await context.send_initial_metadata(())  # or a cancelled first write would keep gRPC from ending the call
         key = dict(context.invocation_metadata()).get(SESSION_KEY, ""), caller.get().name
         meeting = self._meetings.setdefault(key, _Meeting())
         if meeting.joined.is_set():

@@ -32,6 +32,11 @@ class Prepared:
     own: OwnPatients | None
 
 
+def _view(study: Study) -> str:
+    """A fit depends on all that a candidate's summary does, and on the outcome and the prior."""
+    return digest({"rows": study.view, "outcome": study.outcome.model_dump(), "model": study.model.model_dump()})
+
+
 class Fits:
     def __init__(self, source: Source, store: ResultStore) -> None:
         self._source, self._store = source, store
@@ -43,7 +48,7 @@ class Fits:
         stamp = self._source.stamp()
         if stamp is None:
             stamp = await in_background(lambda: self._content(study))
-        key = digest({"view": study.view, "source": self._source.model_dump_json(), "data": stamp, "by": PROTOCOL})
+        key = digest({"view": _view(study), "source": self._source.model_dump_json(), "data": stamp, "by": PROTOCOL})
         if key in self._fitting or not self._store.query("SELECT 1 FROM fits WHERE key = ?", key):
             if key not in self._fitting:
                 self._fitting[key] = in_background(lambda: self._fit(study, key))
@@ -73,7 +78,7 @@ class Fits:
                 raise Declined(pb.STATUS_TOO_FEW_ROWS, f"{self._source}: rewards need {rewards.min_rows(study)} rows.")
         else:
             arrays = vars(model_of(study).fit(reader, progress))
-        self._store.save_fit(key, study.view, pack_arrays(arrays))
+        self._store.save_fit(key, _view(study), pack_arrays(arrays))
         log.info("fitted", study=study.name, rows_used=reader.rows_used, rows_dropped=reader.dropped)
 
     def _load(self, key: str, study: Study) -> Prepared:

@@ -3,6 +3,7 @@
 import difflib
 import hashlib
 import json
+import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,8 +15,13 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from shared.errors import InputError
 
 MAX_DOCUMENT_BYTES = 1 << 20
-MAX_LINE_DOTS = 1000  # tomllib takes time and memory quadratic in the parts of a dotted key
+MAX_ENTRIES = 1000
 MAX_PROBLEMS = 20
+# tomllib takes time quadratic in the parts of a dotted key, and for a key that starts a line, memory too.
+MAX_LINE_DOTS = 1000
+_DEEP_KEY = re.compile(
+    r"""^[ \t\[]*+(?:(?:[\w-]++|"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){8}""", re.MULTILINE
+)
 
 _PLAINER = {
     "missing": "this is required.",
@@ -54,6 +60,8 @@ class Section(BaseModel):
     @classmethod
     def _known_keys(cls, table: Any) -> Any:
         if isinstance(table, dict):
+            if any(isinstance(value, list) and len(value) > MAX_ENTRIES for value in table.values()):
+                raise ValueError(f"a list has more than {MAX_ENTRIES} entries.")
             for key in map(str, table):
                 if key not in cls.model_fields:
                     raise ValueError(f"unknown key {key[:80]!r}.{suggest(key, cls.model_fields)}")
@@ -80,6 +88,8 @@ class Document(Section):
             raise InputError(f"{origin}: larger than the limit of 1 MiB.")
         if any(line.count(".") > MAX_LINE_DOTS for line in text.split("\n")):
             raise InputError(f"{origin}: a line has more than {MAX_LINE_DOTS} dots. Break it up.")
+        if _DEEP_KEY.search(text):
+            raise InputError(f"{origin}: a key is nested more than 8 deep.")
         try:
             table = tomllib.loads(text)
         except RecursionError:
@@ -103,9 +113,12 @@ class Document(Section):
 
 
 def _explained(error: ValidationError, table: dict[str, Any], origin: str) -> InputError:
+    problems = error.errors(include_input=False)[:MAX_PROBLEMS]
+    holders = {p["loc"][:-1] for p in problems}  # a list whose entries were refused is also called too short
     lines = (
         f"{origin}: {_place(table, p['loc'])}{_PLAINER.get(p['type'], p['msg'].removeprefix('Value error, '))}"
-        for p in error.errors(include_input=False)[:MAX_PROBLEMS]
+        for p in problems
+        if not (p["type"] == "too_short" and p["loc"] in holders)
     )
     return InputError("\n".join(dict.fromkeys(lines)))
 

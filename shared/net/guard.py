@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from typing import Any
 
 import grpc
+from google.protobuf.message import DecodeError
 
 from shared import logs
 from shared.errors import InputError, MergeworthError
@@ -53,9 +54,17 @@ class Guard(grpc.aio.ServerInterceptor):
         method = handler_call_details.method
         shape = "_".join("stream" if s else "unary" for s in (handler.request_streaming, handler.response_streaming))
 
+        def decode(data: bytes) -> Any:
+            try:
+                return handler.request_deserializer(data)
+            except DecodeError:
+                raise InputError("the message is malformed.") from None
+
         async def guarded(request: Any, context: grpc.aio.ServicerContext) -> Any:
             try:
                 caller.set(self._admit(method, context))
+                if not handler.request_streaming:
+                    request = decode(request)
                 answer = getattr(handler, shape)(request, context)
                 if not inspect.isasyncgen(answer):
                     return await answer
@@ -70,7 +79,8 @@ class Guard(grpc.aio.ServerInterceptor):
                 log.warning("request refused", method=method, cause=logs.cause(error))
                 await context.abort(*_for_caller(error))
 
-        return handler._replace(**{shape: guarded})
+        # A lone request stays undecoded until its caller is admitted.
+        return handler._replace(request_deserializer=decode if handler.request_streaming else None, **{shape: guarded})
 
 
 def _for_caller(error: Exception) -> tuple[grpc.StatusCode, str]:

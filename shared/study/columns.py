@@ -2,14 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 from numbers import Real
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, WrapValidator, model_validator
 
-from shared.documents import Section
+from shared.documents import MAX_ENTRIES, Section
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.ASCII)
 
@@ -52,7 +52,7 @@ def _require_distinct(levels: Iterable[str]) -> None:
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200), AfterValidator(printable)]
 Level = Annotated[str, StringConstraints(max_length=200), BeforeValidator(_as_text), AfterValidator(printable)]
-Levels = Annotated[tuple[Level, ...], Field(max_length=1000)]
+Levels = Annotated[tuple[Level, ...], Field(max_length=MAX_ENTRIES, fail_fast=True)]
 Bound = Annotated[float, Field(ge=-1e100, le=1e100)]
 Range = Annotated[tuple[Bound, Bound], AfterValidator(_ordered)]
 
@@ -109,9 +109,16 @@ class Fill(Section):
     fill: Level
 
 
+def _drop_or_fill(value: Any, validate: Callable[[Any], Any]) -> Any:
+    try:
+        return validate(value)
+    except ValueError:
+        raise ValueError('must be "drop" or { fill = VALUE }.') from None
+
+
 class Covariate(Domain):
     missing_values: Levels = ()
-    missing: Literal["drop"] | Fill = "drop"
+    missing: Annotated[Literal["drop"] | Fill, WrapValidator(_drop_or_fill)] = "drop"
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -16,7 +16,7 @@ Table = dict[str, Any]
 
 
 class Limits(Section):
-    max_rows: Annotated[int, Field(ge=10, le=10**12)] | None = None
+    max_rows: Annotated[int, Field(ge=10, le=10**12)] = 1_000_000
     coalitions: Annotated[int, Field(ge=1, le=2048)] = 400
     """The budget of coalitions to value, beyond which the best set and the Shapley values are approximate."""
     estimator: Literal["learned", "sampled"] = "learned"
@@ -92,7 +92,7 @@ class Study(Document):
 
     @property
     def max_rows(self) -> int:
-        return self.limits.max_rows or 1_000_000
+        return self.limits.max_rows
 
     @property
     def verdict_output(self) -> Output:
@@ -108,6 +108,9 @@ class Study(Document):
 
     @property
     def view(self) -> str:
-        """A digest of how the study looks at a table. Studies that differ only in name or outputs share a summary."""
-        table = {key: value for key, value in self.to_table().items() if key not in ("name", "disclosure", "verdict")}
-        return digest(table | {"private": self.disclosure.epsilon is not None})
+        """A digest of all that a candidate's summary depends on. Studies that differ in nothing else share one."""
+        reading = {"treatment", "covariates", "include", *(["outcome", "rewards"] if self.rewards else [])}
+        table = self.to_table()
+        basis = {key: value for key, value in table.get("model", {}).items() if not key.endswith("_sd")}
+        public = {"model": basis, "max_rows": self.max_rows, "private": self.disclosure.epsilon is not None}
+        return digest({key: table.get(key) for key in reading} | public)

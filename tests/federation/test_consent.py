@@ -125,7 +125,7 @@ def test_the_frozen_summary_outlasts_a_new_name_a_revocation_and_a_half_written_
 
     assert frozen(ROWS[:100]) == 100
     steward.consent.revoke(STUDY, "host")
-    assert frozen(ROWS[:101], make_study(name="renamed", disclosure={"outputs": ["eig"]})) == 100
+    assert frozen(ROWS[:101], make_study(name="renamed", outcome={"column": "z"}, model={"noise_sd": 2})) == 100
     assert [frozen(ROWS[:50]), frozen(ROWS[:102])] == [50, 100]
     private = make_study(disclosure={"epsilon": 1})
     assert [frozen(ROWS[:100], private), frozen(ROWS[:101], private)] == [100, 101]
