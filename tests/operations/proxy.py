@@ -1,16 +1,12 @@
 """A real HTTP CONNECT proxy."""
 
-import shutil
 import socket
 import subprocess
 from contextlib import contextmanager
 
-import pytest
 from nodes import eventually
 
 from mergeworth.simulation.sandbox import free_addresses
-
-needs_proxy = pytest.mark.skipif(not shutil.which("tinyproxy"), reason="tinyproxy is not installed")
 
 
 @contextmanager

@@ -13,7 +13,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from nodes import Nodes
 from operations.network import ISOLATED, needs_namespaces
-from operations.proxy import needs_proxy, tinyproxy
+from operations.proxy import tinyproxy
+from operations.tools import needs
 from support import MERGEWORTH, cli, make_rows, make_study, write_rows
 
 from mergeworth import membership
@@ -99,7 +100,7 @@ def test_an_unreachable_proxy(copy):
     assert "hunter2" not in run.stdout + run.stderr
 
 
-@needs_proxy
+@needs("tinyproxy")
 @pytest.mark.parametrize(
     ("setting", "user", "words"),
     [
@@ -115,14 +116,14 @@ def test_a_proxy_that_refuses(copy, tmp_path, setting, user, words):
     assert "hunter2" not in repr(found)
 
 
-@needs_proxy
+@needs("tinyproxy")
 def test_a_proxy_that_cannot_reach_the_node(copy, tmp_path):
     with tinyproxy(tmp_path) as address:
         folder = copy(cards={"hub": {"address": free_addresses(1)[0]}}, proxy=f"http://{address}")
         assert_names(troubles(folder)[HUB], "proxy", "cannot reach")
 
 
-@needs_proxy
+@needs("tinyproxy")
 def test_a_working_proxy_carries_the_call_whatever_the_shell_says(copy, tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with tinyproxy(tmp_path, "BasicAuth me secret") as address:
@@ -157,7 +158,7 @@ def test_a_malformed_proxy_is_named_and_not_quoted(copy):
     assert "http://HOST:PORT" in found.detail and "hunter2" not in repr(found)
 
 
-@pytest.mark.skipif(not shutil.which("faketime"), reason="faketime is not installed")
+@needs("faketime")
 @pytest.mark.parametrize(
     ("offset", "check", "words"),
     [("+2h", HUB, "120 minutes ahead"), ("-3d", "certificate of operator 'op'", "before this certificate was made")],
