@@ -27,7 +27,7 @@ class Population:
     effect: Floats
     noise_sd: float
 
-    def study(self, kind: str = "polynomial", max_rows: int | None = None, **tables: Any) -> Study:
+    def study(self, kind: str = "polynomial", max_rows: int = 1_000_000, **tables: Any) -> Study:
         """The study of `t`, `y` and `x1`, `x2`, ..., with each model's defaults unless `tables` says otherwise."""
         domains = [
             {"levels": [0, 1]} if np.isin(x, (0, 1)).all() else {"range": [float(x.min()), float(x.max())]}
