@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, SupportsFloat, overload
 
 from mergeworth.report.answer import Answer, sites_of
 from mergeworth.report.destination import require_destination
@@ -121,7 +121,8 @@ class Result:
         for candidate in candidates:
             fall = first == "expected_error"
             gain = document["host_expected_error"] - candidate[first] if fall else candidate[first]
-            candidate |= {"cost": costs[candidate["name"]], "gain_for_cost": gain / costs[candidate["name"]]}
+            cost = float(costs[candidate["name"]])
+            candidate |= {"cost": cost, "gain_for_cost": gain / cost}
             candidate.pop("too_close_to_call", None)  # it speaks of the order by gain
         for candidate in candidates:
             candidate["rank"] = 1 + sum(other["gain_for_cost"] > candidate["gain_for_cost"] for other in candidates)
@@ -135,7 +136,7 @@ def require_costs(study: Study, costs: Mapping[str, float], known: list[str], ne
     for name, cost in costs.items():
         if name not in known:
             raise InputError(f"there is a cost for {name!r}, which is not a candidate.{suggest(name, known)}")
-        if not (math.isfinite(cost) and cost >= 1e-100):
+        if not (isinstance(cost, SupportsFloat) and math.isfinite(cost) and cost >= 1e-100):
             raise InputError(f"the cost of {name!r} must be a positive number.")
     if missing := [name for name in needed if name not in costs]:
         raise InputError(f"there is no cost for {missing[0]!r}. Give one for every candidate.")

@@ -19,7 +19,7 @@ _LONGEST_CELL = 25
 def cell(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    if isinstance(value, float) and 1e4 <= abs(value) < 1e12:
+    if isinstance(value, float) and abs(value) < 1e12 and (abs(value) >= 1e4 or value.is_integer()):
         return f"{value:,.0f}"
     if isinstance(value, float):
         return f"{value:.3f}" if 0.1 <= abs(value) < 1e4 else f"{value:.3g}"

@@ -85,8 +85,17 @@ def progress(description: str) -> Iterator[Callable[..., None]]:
 
 
 def example(*commands: str) -> str:
-    """A command's epilog."""
-    return "\b\nExample:\n" + "\n".join(f"  mergeworth {command}" for command in commands)
+    """A command's epilog. A long command is continued before an option, as a shell would take it."""
+    lines = []
+    for command in commands:
+        first, *options = re.split(r" (?=--)", command)
+        lines.append(f"  mergeworth {first}")
+        for option in options:
+            if len(lines[-1]) + len(option) < 75:
+                lines[-1] += f" {option}"
+            else:
+                lines[-1:] = f"{lines[-1]} \\", f"      {option}"
+    return "\b\nExample:\n" + "\n".join(lines)
 
 
 def parse_costs(pairs: list[str] | None) -> dict[str, float]:

@@ -51,8 +51,8 @@ class Answer:
         if reward := self.document.get("reward"):
             estimate, low, high = (figure(reward[key]) for key in ("estimate", "low", "high"))
             return (
-                f"By working with {listed(self.document['collaborators']) or 'the other sites'}, {self.host} "
-                f"estimates the treatment's average effect at {estimate}, with a 95% interval of {low} to {high}."
+                f"With help from {listed(self.document['collaborators']) or 'the other sites'}, the treatment's "
+                f"average effect is estimated at {estimate}, with a 95% interval of {low} to {high}."
             )
         if not self.candidates:
             return self._no_answer()
@@ -145,6 +145,9 @@ class Answer:
         best = {output: self._best_by(output) for output in self.outputs}
         first, *others = self.outputs
         wins = {output: f"{_names(best[output])} would {MEASURES[output].winning}" for output in best}
+        if "expected_error" in best:
+            fall = self.gain(best["expected_error"][0], "expected_error")
+            wins["expected_error"] += f", cutting it by {percent(fall)}"
         if self.by_cost and not any(candidate in self.leaders for candidate in best[first]):
             yield f"Leaving cost aside, {wins[first]}."
         if dissent := [wins[o] for o in others if not any(candidate in best[first] for candidate in best[o])]:

@@ -97,6 +97,10 @@ def rewards(answer: Answer) -> Exhibit:
         estimate, interval = figure(site["estimate"]), f"{figure(site['low'])} to {figure(site['high'])}"
         cells = [Cell(estimate), Cell(figure(site["standard_error"])), Cell(interval)]
         rows.append(Row(Cell(site["name"]), cells, leads=not place))
-        marks.append(Mark(called(site["name"]), site["estimate"], estimate, site["high"] - site["estimate"], not place))
+        marks.append(
+            Mark(
+                f"{called(site['name'])}: {estimate}", site["estimate"], "", site["high"] - site["estimate"], not place
+            )
+        )
     chart = Chart("The treatment's average effect. The upright stroke marks no effect", marks, bars=False)
     return Exhibit(["Estimate", "Standard error", "95% interval"], rows, chart)

@@ -20,7 +20,7 @@ def made_up(candidates, **tables):
     """For the corners that no small round reaches."""
     document = {"study": "test", "round": "r", "seconds": 1.0, "host": "0", "state": "done", "fingerprint": "f"}
     ranked = [{"name": "ABCDEFGHIJKLMNOPQRSTU"[k], "rank": k + 1} | scores for k, scores in enumerate(candidates)]
-    return Result(make_study(**tables), document | {"candidates": ranked, "not_scored": []})
+    return Result(make_study(**tables), document | {"candidates": ranked, "not_scored": [], "host_expected_error": 1})
 
 
 def test_the_answer_gives_the_fall_in_error_or_else_equivalent_patients(forms, federation):
@@ -51,7 +51,7 @@ def test_the_answer_gives_the_fall_in_error_or_else_equivalent_patients(forms, f
         ),
         ("costs", "First place goes to {long}, but only {money} and {markup} would teach at least 1 nat"),
         ("costs", "Leaving cost aside, {markup} would teach most"),
-        ("rewards", "By working with {markup} and twin, host estimates the treatment's average effect at"),
+        ("rewards", "With help from {markup} and twin, the treatment's average effect is estimated at"),
         ("trouble", "host could not take part. The host's own node says:"),
         ("waiting", "The best merge for host so far is with {markup}"),
         ("waiting", "The round is still waiting, so this may change."),
@@ -64,6 +64,13 @@ def test_each_form_is_put_in_its_own_words(forms, federation, form, words):
 
 def test_measures_that_agree_are_not_said_to_disagree(forms):
     assert not any("disagree" in said(forms[form]) for form in ("tie", "single", "error", "ranking"))
+
+
+def test_the_smallest_error_may_lie_with_another_candidate():
+    scores = [{"eig_cate": 3.7, "expected_error": 0.65}, {"eig_cate": 3.6, "expected_error": 0.6}]
+    words = said(made_up(scores, disclosure={"outputs": ["eig_cate", "expected_error"]}))
+    assert "is with A: it would cut the expected error in the treatment's effect by 35%. The measures disagree" in words
+    assert words.endswith("But B would leave the smallest error, cutting it by 40%.")
 
 
 def noised(*scores):
@@ -99,6 +106,16 @@ def test_a_long_ranking_is_all_in_the_table_and_only_its_head_in_the_chart():
     html = page(made_up([{"eig_cate": 30.0 - k, "equivalent_patients": 99 - k} for k in range(20)]))
     assert "The first 15 of 20 are drawn" in html
     assert html.count('scope="row"') == 20
+
+
+def test_approximate_and_unfinished_parts_are_called_so():
+    shares = [{"shapley": 2.0, "shapley_se": 0.1}, {"shapley": -0.5, "shapley_se": 0.1}]
+    result = made_up(shares, disclosure={"outputs": ["shapley"]})
+    best = {"members": ["A", "B"], "eig_cate": 1.5, "among": ["A", "B"], "search": "greedy"}
+    html = page(Result(result.study, result.to_dict() | {"best_set": best}))
+    assert all(words in html for words in ("a better one may exist", "the shares are estimates", "± 0.200"))
+    unfinished = Result(result.study, result.to_dict() | {"incomplete": ["best_set"]})
+    assert said(unfinished).endswith("The round did not finish the best set.")
 
 
 def test_rounding_never_claims_all_or_nothing():

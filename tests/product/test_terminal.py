@@ -53,8 +53,9 @@ print(json.dumps([codes, list(sys.modules)]))
 @pytest.mark.parametrize("path", COMMANDS, ids=" ".join)
 def test_every_command_has_an_example_that_uses_its_own_options(path):
     text = CliRunner().invoke(app, [*path, "--help"]).output
-    examples = re.findall(r"^ +mergeworth (.*)", text.split("Example:")[1], re.MULTILINE)
+    examples = re.findall(r"^ +mergeworth (.*)", text.split("Example:")[1].replace("\\\n", ""), re.MULTILINE)
     assert examples
+    assert max(map(len, text.splitlines())) <= 80
     assert not re.search(r"\w,?\.\.\.$", text.partition("Commands:")[2], re.MULTILINE), "a summary is cut short"
     for words in map(shlex.split, examples):
         assert tuple(words[: len(path)]) == path
