@@ -39,7 +39,7 @@ class Population:
             "outcome": {"column": "y"},
             "covariates": [{"column": f"x{k}"} | domain for k, domain in enumerate(domains, 1)],
             "model": {"kind": kind},
-            "limits": {"max_rows": max_rows},
+            "limits": {"max_rows": max_rows} if max_rows else {},
         }
         return Study.from_table(table | tables, self.name)
 
