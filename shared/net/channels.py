@@ -64,7 +64,9 @@ def dial(member: Member, peer: Card) -> grpc.aio.Channel:
 
 
 def dial_blocking(member: Member, peer: Card) -> grpc.Channel:
-    return grpc.secure_channel(*_arguments(member, peer))
+    target, credentials, options = _arguments(member, peer)
+    # Otherwise a stream has a thread of its own, which Ctrl-C at the wrong moment crashes or deadlocks.
+    return grpc.secure_channel(target, credentials, [*options, ("SingleThreadedUnaryStream", 1)])
 
 
 def explain(error: grpc.RpcError, peer: Card) -> MergeworthError:

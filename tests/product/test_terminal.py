@@ -160,6 +160,19 @@ def test_a_terminal_shows_progress_and_ctrl_c_leaves_nothing(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_ctrl_c_stops_a_watch_and_leaves_the_round(federation):
+    with federation.client() as client:
+        round = client.start(make_study(name="unapproved"), candidates=["twin"], patience=600)
+        command = [MERGEWORTH, "round", "status", round.id, "--watch", "--config", federation.root / "ann"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as watch:
+            next(line for line in watch.stderr if line.startswith("waiting"))
+            watch.send_signal(signal.SIGINT)
+            assert watch.wait(30) == 130
+            assert "Traceback" not in watch.stderr.read()
+        assert not client.status(round).ended
+        client.cancel(round)
+
+
 def test_bash_completes_commands_and_options():
     script = f"""
         PATH={MERGEWORTH.parent}:$PATH
