@@ -84,7 +84,7 @@ class CandidateSite:
         reply = pb.Reply(status=pb.STATUS_OK)
         try:
             await asyncio.to_thread(self._steward.consent.charge, session)
-            party = Party(rank, 1 + task.candidates, SiteMaterial(rank, session.seed, corrections), [link])
+            party = Party(rank, 1 + task.candidates, SiteMaterial(session.seed, corrections), [link])
             outcome = await take_part(party, task, holding)
             await link.in_time(calls[0].code())  # the host ends the call once it has the last share
             if outcome.for_mediator is not None:

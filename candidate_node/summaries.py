@@ -22,7 +22,7 @@ from shared.protocols.regression import Regression
 from shared.store import pack_arrays, unpack_arrays
 from shared.study import Study
 
-_REMEMBERED = 64
+_REMEMBERED = 16
 
 
 def rows_needed(study: Study) -> int:
@@ -48,23 +48,27 @@ class Summaries:
     def refresh(self, study: Study) -> Reader:
         """Read the data, and freeze its summary if the rule allows. Returns the reader, for its counts."""
         reader, sketch = Reader(study, self._source, outcome=bool(study.rewards)), Sketch()
-        stamp, batches = self._stamp(), sketch.watch(reader)
+        private = bool(study.disclosure.epsilon)  # then every change counts: see shared.protocols.noise
+        stamp, batches = self._stamp(), sketch.watch(reader, None if private else study)
         summary = Regression(study).gram(batches) if study.rewards else model_of(study).summarise(batches)
         if stamp != self._stamp():
             raise InputError(f"{self._source}: it changed while it was being read.")
-        new = reader.rows_used, pack_arrays({"summary": summary}), pack_arrays({"counts": sketch.counts})
+        new = reader.rows_used, pack_arrays({"summary": summary}), pack_arrays({"counts": sketch.counts}, small=True)
 
         with self._store.transaction() as db:
             db.execute("INSERT OR REPLACE INTO readings VALUES (?, ?)", [study.view, stamp])
-            earlier = db.execute("SELECT id, sketch FROM summaries WHERE view = ? ORDER BY id DESC", [study.view])
-            distances = {id: sketch.rows_differing(Sketch(**unpack_arrays(blob))) for id, blob in earlier}
-            least = 1 if study.disclosure.epsilon else MIN_ROWS  # see shared.protocols.noise
-            near = next((id for id, distance in distances.items() if distance < least), None)
-            if near and near == max(distances):
+            earlier = db.execute("SELECT id, rows, sketch FROM summaries WHERE view = ? ORDER BY id DESC", [study.view])
+            ids, near = [], None
+            for id, rows, blob in earlier:
+                ids.append(id)
+                never_served = rows < rows_needed(study) <= reader.rows_used
+                alike = sketch.rows_differing(Sketch(**unpack_arrays(blob))) < (1 if private else MIN_ROWS)
+                near = near or (id if alike and not never_served else None)
+            if near and near == ids[0]:
                 return reader
             if near:
                 new = tuple(db.execute("SELECT rows, summary, sketch FROM summaries WHERE id = ?", [near]).fetchone())
-            stale = [near] if near else list(distances)[_REMEMBERED - 1 :]
+            stale = [near] if near else ids[_REMEMBERED - 1 :]
             db.executemany("DELETE FROM summaries WHERE id = ?", [[id] for id in stale])
             db.execute("INSERT INTO summaries VALUES (NULL, ?, ?, ?, ?)", [study.view, *new])
             audit.append(db, "summary frozen", study=study.name, fingerprint=study.fingerprint, rows=new[0])

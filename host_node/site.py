@@ -59,7 +59,7 @@ class HostSite:
         task = task_of(session, self._listed.get(session.fingerprint) or _stored_study(record.study))
         prepared, names = self._fits.load(record.fit, task.study), list(session.candidates)
         async with self._exchange.links(session) as links:
-            party = Party(HOST, 1 + len(names), SiteMaterial(HOST, session.seed, None), links)
+            party = Party(HOST, 1 + len(names), SiteMaterial(session.seed, None), links)
             outcome = await take_part(party, task, prepared.holding)
         if outcome.for_mediator is not None:
             return pb.Reply(status=pb.STATUS_OK, for_mediator=outcome.for_mediator.tobytes())

@@ -59,6 +59,8 @@ class Round:
             return None
         if self._wire.host_status in _HOST_TROUBLE:
             return f"host {self._wire.host!r} {_HOST_TROUBLE[self._wire.host_status]}."
+        if self._wire.incomplete and all(c.status == pb.STATUS_UNAVAILABLE for c in self._wire.candidates):
+            return "the candidates were unavailable, or had no answer together. The coordinator's log says which."
         reasons = ", ".join(f"{c.name}: {status_word(c.status)}" for c in self._wire.candidates)
         return f"no candidate was scored ({reasons})."
 

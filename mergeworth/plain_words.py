@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterable
 from typing import Any
 
-from shared.data.rows import MIN_ROWS
+from candidate_node.summaries import rows_needed
 from shared.models import model_of
 from shared.protocols import noise
 from shared.study import Study
@@ -57,6 +57,7 @@ def _host_learns(study: Study) -> list[str]:
         bar = bar or f"gain {verdict.min_gain:g} nats of {study.verdict_output}"
         only = ", and no score or order" if disclosure.reveal == "verdict" else ""
         learns.append(f"For each candidate, yes or no: whether a merge would {bar}{only}.")
+        learns.append(f"That is judged after rounding the gain to about {disclosure.resolution:g} nats.")
     if "shapley" in disclosure.outputs:
         learns.append("With more than eight candidates the shares are estimates, and it learns their standard errors.")
     if disclosure.best_up_to:
@@ -75,7 +76,7 @@ def _host_learns(study: Study) -> list[str]:
 
 
 def who_learns_what(study: Study) -> dict[str, list[str]]:
-    few = "" if study.disclosure.epsilon else f", such as having fewer than {MIN_ROWS} usable rows"
+    few = f", such as having fewer than {rows_needed(study)} usable rows" if rows_needed(study) else ""
     took_part = f"Who took part, and a fixed reason for each site that did not{few}."
     if study.rewards:
         own = "Its own estimate of the average effect, with an interval: the better, the more it gave."
@@ -83,7 +84,12 @@ def who_learns_what(study: Study) -> dict[str, list[str]]:
             "AS MEDIATOR, the estimate of the average effect and its standard error for every coalition of sites, "
             "your site alone included. These come from your patients' outcomes."
         )
-        return {"host": [own, took_part], "candidate": [own], "coordinator": [mediator, took_part]}
+        welfare = "It shows its operators the total worth of the rewards."
+        return {
+            "host": [own, took_part],
+            "candidate": [own, "Who took part."],
+            "coordinator": [mediator, welfare, took_part],
+        }
     joint = study.disclosure.reveal == "ranking" or study.disclosure.best_up_to or "shapley" in study.disclosure.outputs
     others = " In a joint computation, also which other candidates are in it." if joint else ""
     return {

@@ -75,10 +75,13 @@ class Store:
             db.execute(statement, values)
 
 
-def pack_arrays(arrays: Mapping[str, Any]) -> bytes:
-    """As an .npz file, which holds no pickle. Entries that are None are left out."""
-    buffer = io.BytesIO()
-    np.savez_compressed(buffer, allow_pickle=False, **{k: v for k, v in arrays.items() if v is not None})
+def pack_arrays(arrays: Mapping[str, Any], small: bool = False) -> bytes:
+    """As an .npz file, which holds no pickle. Entries that are None are left out.
+
+    A `small` one is compressed, so the time that it takes to read depends on what it holds.
+    """
+    buffer, save = io.BytesIO(), np.savez_compressed if small else np.savez
+    save(buffer, allow_pickle=False, **{k: v for k, v in arrays.items() if v is not None})
     return buffer.getvalue()
 
 

@@ -56,7 +56,7 @@ def run_parties(protocol, sites=2):
             dealer.flush()
 
         def site(rank):
-            material = SiteMaterial(rank, seeds[rank], corrections.get if rank == sites - 1 else None)
+            material = SiteMaterial(seeds[rank], corrections.get if rank == sites - 1 else None)
             return run(lambda: protocol(Party(rank, sites, material, links[rank])), heavy=False)
 
         dealer = DealerMaterial(seeds, send)

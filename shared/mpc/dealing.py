@@ -50,23 +50,17 @@ class Material(Protocol):
     def mask(self, size: Size, xor: bool = False) -> Ring:
         """A share of a uniform secret."""
 
-    def private_mask(self, owner: int, size: Size) -> Ring:
-        """A uniform secret that is whole at the site `owner`. At any other site it is zero."""
-
     def derived(self, size: Size, value: Callable[[], Ring], xor: bool = False) -> Ring:
         """A share of a function of earlier masks. Only the dealer, who holds them whole, calls `value`."""
 
 
 class SiteMaterial:
-    def __init__(self, rank: int, seed: bytes, corrections: Callable[[], Awaitable[bytes]] | None) -> None:
-        self._rank, self._stream, self._corrections = rank, Stream(seed), corrections
+    def __init__(self, seed: bytes, corrections: Callable[[], Awaitable[bytes]] | None) -> None:
+        self._stream, self._corrections = Stream(seed), corrections
         self._unread = memoryview(b"")
 
     def mask(self, size: Size, xor: bool = False) -> Ring:
         return self._stream.take(size)
-
-    def private_mask(self, owner: int, size: Size) -> Ring:
-        return self._stream.take(size) if owner == self._rank else np.zeros(size, np.int64)
 
     def derived(self, size: Size, value: Callable[[], Ring], xor: bool = False) -> Ring:
         if not self._corrections:
@@ -88,9 +82,6 @@ class DealerMaterial:
 
     def mask(self, size: Size, xor: bool = False) -> Ring:
         return reduce(np.bitwise_xor if xor else np.add, (stream.take(size) for stream in self._streams))
-
-    def private_mask(self, owner: int, size: Size) -> Ring:
-        return self._streams[owner].take(size)
 
     def derived(self, size: Size, value: Callable[[], Ring], xor: bool = False) -> Ring:
         whole = value()

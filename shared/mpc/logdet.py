@@ -8,7 +8,8 @@ steps to reach 1, and the traces count those steps. After `K` squarings, with `T
 to about 1e-6 an eigenvalue, where `γ` is Euler's constant. A step takes two rounds, whatever `d` is.
 
 Each step multiplies `S` by `2I − S`, and `S` ends at `I`. So `V = B/c`, carried along by the same factors,
-ends at `M⁻¹B`.
+ends at `M⁻¹B`. Two copies of `B/√c` that take the factors in turn each end within `√2` of `M^(−½)·B`, and their
+product is `BᵀM⁻¹B`. They span half the range that `M⁻¹B` does, so that product keeps its relative precision.
 """
 
 import math
@@ -31,18 +32,18 @@ _FIRST_ORDER = round((1 - 0.5 / LN2) * _ONE)
 class Solved(NamedTuple):
     logdets: list[Ring]
     """For each block, shares of `log₂ det` of each of its matrices, with `LOG_BITS` fractional bits."""
-    solution: Ring
-    """Shares of `M⁻¹B` for the first block, with `STATE_BITS` fractional bits."""
+    carried: list[Ring]
+    """Shares of what was carried along, with `STATE_BITS` fractional bits."""
 
 
-def logdet(party: Party, scaling: Scaling, blocks: Sequence[Ring], right: Ring | None = None) -> Solved:
-    """Each block is a stack of equally many matrices, and `right` a stack of `B` for the first.
+def logdet(party: Party, scaling: Scaling, blocks: Sequence[Ring], *carried: Ring) -> Solved:
+    """Each block is a stack of equally many matrices, with `scaling.input_bits` fractional bits.
 
-    All have `scaling.input_bits` fractional bits. The spectral norm of `M⁻¹B` must be at most 1.
+    Any `carried` stacks take the first block's factors in turn, and must end with a spectral norm of at most 1.
     """
-    right = blocks[0][:, :, :0] if right is None else right
-    recurrence = _Recurrence(party, [block.shape[-1] for block in blocks], right.shape)
-    state, dither = recurrence.pack(blocks, right), Stream(fresh_seed()) if party.is_dealer else None
+    first, *resting = carried or [blocks[0][:, :, :0]]
+    recurrence = _Recurrence(party, [block.shape[-1] for block in blocks], first.shape)
+    state, dither = recurrence.pack(blocks, first), Stream(fresh_seed()) if party.is_dealer else None
     shorts = []
     for step in range(scaling.squarings + 1):
         short = truncate(party, state, STATE_BITS - SHORT_BITS, dither)
@@ -50,12 +51,16 @@ def logdet(party: Party, scaling: Scaling, blocks: Sequence[Ring], right: Ring |
         if step < scaling.squarings:
             # The linear term keeps all of its bits: with `short` there, the small eigenvalues would be lost.
             state = 2 * state - recurrence.square(short)
+            if resting:
+                resting.append(recurrence.carried(state).copy())
+                recurrence.carried(state)[...] = resting.pop(0)
 
     counts = np.sum(shorts, axis=0) * _ONE + shorts[0] * _FIRST_ORDER
     constant = scaling.log_scale - (scaling.squarings + 1) - (np.euler_gamma / LN2 - 0.5)
     counts += party.public(np.array(round(math.ldexp(constant, LOG_BITS))))
     edges = np.cumsum([block.shape[-1] for block in blocks])[:-1]
-    return Solved([part.sum(axis=1) for part in np.split(counts, edges, axis=1)], recurrence.carried(state))
+    logdets = [part.sum(axis=1) for part in np.split(counts, edges, axis=1)]
+    return Solved(logdets, [recurrence.carried(state), *resting])
 
 
 class _Recurrence:
@@ -72,7 +77,7 @@ class _Recurrence:
         return np.hstack([*parts, carried.reshape(len(carried), -1)])
 
     def carried(self, packed: Ring) -> Ring:
-        return packed[:, self._triangles[-1].span.stop :].reshape(self._carried)
+        return packed[:, self._triangles[-1].span.stop :].reshape(self._carried, copy=False)
 
     def square(self, x: Ring) -> Ring:
         """Shares of `S²` and `S·V`, by Beaver's method with a single mask `b` and the opening `e = x − b`.

@@ -19,7 +19,7 @@ def require_round(study: Study, candidates: int, best: int) -> None:
         try:
             if kind != Kind.SCORE and candidates > MAX_GROUP:
                 raise ValueError(f"it takes at most {MAX_GROUP} candidates, and there are {candidates}. Name fewer.")
-            if kind not in (Kind.SCORE, Kind.RANKING):
+            if kind != Kind.SCORE:
                 require_runnable(Task(study, kind, candidates, best if kind == Kind.BEST_SET else 0))
         except ValueError as error:
             raise InputError(f"cannot compute the {kind.replace('_', ' ')}: {error}") from None

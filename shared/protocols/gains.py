@@ -4,17 +4,16 @@ Every output is a gain in nats, so one grid and one comparison serve them all. F
 is the logarithm of the factor by which the error falls.
 """
 
-import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
-from shared.models.base import Fit
+from shared.mpc.crypten_adapter import multiply
 from shared.mpc.logdet import logdet
 from shared.mpc.party import Party
 from shared.mpc.ring import Ring, encode
-from shared.mpc.scaling import STATE_BITS, Scaling
+from shared.mpc.scaling import SHORT_BITS, STATE_BITS, Scaling
 from shared.mpc.truncation import floor_divide, truncate
 from shared.protocols import plaintext
 from shared.protocols.plan import Grid, scaling_of
@@ -48,21 +47,14 @@ class Valuation:
         shape, fit, bits = self.task.model.shape, self.holding.fit, self.scaling.input_bits
         merged = (grams + encode(fit.precision, bits) if fit else grams).reshape(-1, shape.size, shape.size)
         blocks = [merged, merged[:, : shape.nuisance, : shape.nuisance]] if "eig_cate" in outputs else [merged]
-        right = None
-        if "expected_error" in outputs:
-            right = np.zeros((len(merged), shape.size, shape.size - shape.nuisance), np.int64)
-            if fit:
-                right[:, shape.nuisance :] = encode(fit.effect_moment * _shrinkage(fit), bits)
-        logdets, solution = logdet(self.party, self.scaling, blocks, right)
+        roots = [self._root(len(merged))] * 2 if "expected_error" in outputs else []
+        logdets, halves = logdet(self.party, self.scaling, blocks, *roots)
 
-        # Each is twice a gain, in bits, until the host takes off the same quantity for its rows alone.
+        # Each is twice a gain, in bits, once the host has taken off the same quantity for its rows alone.
         after = {"eig": logdets[0], "eig_cate": logdets[0] - logdets[-1]}
         before = plaintext.information(shape, fit.precision) if fit else {}
-        if right is not None:
-            after["expected_error"] = -self._log_trace(solution[:, shape.nuisance :])
-            if fit:
-                variance = plaintext.effect_variance(shape, fit, fit.precision)
-                before["expected_error"] = -math.log(variance * _shrinkage(fit)) / 2
+        if roots:
+            after["expected_error"] = -self._log_share_left(halves)
         return {
             output: after[output].reshape(len(grams), -1).sum(axis=1) - self.grid.in_units(before.get(output, 0))
             for output in outputs
@@ -72,14 +64,23 @@ class Valuation:
         """Shares of the nearest whole number of grid steps."""
         return floor_divide(self.party, gains + self.party.public(np.array(1 << self.grid.bits - 1)), self.grid.bits)
 
-    def _log_trace(self, matrices: Ring) -> Ring:
-        """`log₂ tr(M⁻¹B)`, as the log-determinant of a 1×1 matrix. The trace is at least `‖B‖/λmax(M)`."""
-        scaling = Scaling(matrices.shape[-1], self.scaling.floor / self.scaling.bound / 2)
-        diagonals = truncate(self.party, matrices.diagonal(axis1=1, axis2=2), STATE_BITS - scaling.input_bits)
-        return logdet(self.party, scaling, [diagonals.sum(axis=1).reshape(-1, 1, 1)]).logdets[0]
+    @property
+    def _share_left(self) -> Scaling:
+        """For `ρ = tr(CM⁻¹)/tr(CA⁻¹)`, the share of the squared error that a merge leaves."""
+        return Scaling(1, self.scaling.floor / self.scaling.bound / 2)
 
+    def _root(self, merges: int) -> Ring:
+        """Shares of `B/√c`, where `BBᵀ` is the multiple of `C` that makes `tr(BᵀM⁻¹B)` an encoding of `ρ`."""
+        shape, fit = self.task.model.shape, self.holding.fit
+        root = np.zeros((merges, shape.size, shape.size - shape.nuisance), np.int64)
+        if fit and fit.effect_moment is not None:
+            variances, axes = np.linalg.eigh(fit.effect_moment / plaintext.effect_variance(shape, fit, fit.precision))
+            exponent = self._share_left.input_bits - 2 * SHORT_BITS - self.scaling.log_scale
+            root[:, shape.nuisance :] = encode(axes * np.sqrt(np.ldexp(variances.clip(0), exponent)), STATE_BITS)
+        return root
 
-def _shrinkage(fit: Fit) -> float:
-    """The factor that keeps the spectral norm of `M⁻¹C` within 1, whatever the candidate adds to `A`."""
-    assert fit.effect_moment is not None
-    return float(np.linalg.eigvalsh(fit.precision[0])[0] / np.linalg.eigvalsh(fit.effect_moment)[-1])
+    def _log_share_left(self, halves: list[Ring]) -> Ring:
+        """`log₂ ρ`, as the log-determinant of a 1×1 matrix."""
+        left, right = truncate(self.party, np.stack(halves), STATE_BITS - SHORT_BITS)
+        share_left = multiply(self.party, left, right).sum(axis=(1, 2), keepdims=True)
+        return logdet(self.party, self._share_left, [share_left]).logdets[0]

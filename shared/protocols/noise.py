@@ -18,6 +18,7 @@ It assumes:
 - The host follows the protocol. It may craft `A` (and a forest's trees), within the study's bounds.
 - The arithmetic keeps to the plan's worst error, which is a measured bound and not a proved one.
 - A patient has one row, and both tables are ones that the site's reader accepts.
+- The host cannot time the draw. It is made before the session's first message, and varies by microseconds.
 
 Nothing else that a candidate sends may depend on its rows. So under `epsilon` it never answers
 `too_few_rows`, and it takes each new table as it comes: the ten-row rule would let one patient decide

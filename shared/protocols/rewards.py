@@ -92,7 +92,7 @@ def _solve(party: Party, scaling: Scaling, grams: Ring) -> Ring:
     once = truncate(party, grams, scaling.log_scale) + ridge
     twice = once + ridge
     blocks = [once[:, :-1, :-1], once[:, :-2, :-2], once, twice[:, :-2, :-2], twice]
-    (xt, x, xty, x_twice, xty_twice), coefficients = logdet(party, scaling, blocks, right)
+    (xt, x, xty, x_twice, xty_twice), (coefficients,) = logdet(party, scaling, blocks, right)
     return np.stack([coefficients[:, -1, 0], xty - 2 * xt + x, x_twice - x, (xty_twice - xty) - (x_twice - x)])
 
 

@@ -13,20 +13,22 @@ from shared.protocols import noise, plaintext
 from shared.protocols.gains import Valuation
 from shared.protocols.task import Holding, Outcome, Task
 
+_BEYOND_ANY_GAIN = 2**62 - 2**56
+"""Keeps a comparison with an absurd threshold within the ring."""
+
 
 def score(party: Party, task: Task, holding: Holding) -> Outcome:
     """The host learns one candidate's rounded scores, or only its verdict. The candidate learns nothing."""
     study, valuation = task.study, Valuation(party, task, holding)
     shown = [o for o in study.disclosure.outputs if o != "shapley"] if study.disclosure.reveal == "scores" else []
     hidden = [study.verdict_output] if study.verdict and study.verdict_output not in shown else []
+    # A draw takes longer the larger it is, so it must not fall between two messages that the host can time.
+    own_noise = noise.sampler(study)([0] * len(shown)) if study.disclosure.epsilon and party.rank == 1 else 0
     gains = valuation.gains(valuation.gram(0)[None], shown + hidden)
 
     parts = [_verdicts(valuation, gains[output]) for output in hidden]
     if shown:
-        steps = valuation.rounded(np.concatenate([gains[output] for output in shown]))
-        if study.disclosure.epsilon and holding.summary is not None:
-            steps += noise.sampler(study)([0] * len(shown))
-        parts.insert(0, steps)
+        parts.insert(0, valuation.rounded(np.concatenate([gains[output] for output in shown])) + own_noise)
     if (opened := reveal(party, np.concatenate(parts))) is None:
         return Outcome()
 
@@ -67,5 +69,5 @@ def _threshold(valuation: Valuation) -> int:
 
 def _verdicts(valuation: Valuation, gains: Ring) -> Ring:
     """Shares of 1 where the gain would round to the threshold or above: a verdict is no finer than a score."""
-    edge = (2 * _threshold(valuation) - 1) << valuation.grid.bits - 1
+    edge = min((2 * _threshold(valuation) - 1) << valuation.grid.bits - 1, _BEYOND_ANY_GAIN)
     return is_negative(valuation.party, valuation.party.public(np.array(edge - 1)) - gains)

@@ -131,6 +131,22 @@ def test_the_frozen_summary_outlasts_a_new_name_a_revocation_and_a_half_written_
     assert [frozen(ROWS[:100], private), frozen(ROWS[:101], private)] == [100, 101]
 
 
+def test_a_drift_in_every_row_does_not_let_one_new_patient_through(nodes):
+    steward = nodes.steward("north")
+    steward.approve(STUDY, "host", 1)
+    write_rows(nodes.data("north"), Rows((ROWS.covariates * 0.9999).round(5), ROWS.treated, ROWS.outcome)[:101])
+    steward.summaries.refresh(STUDY)
+    assert steward.summaries.frozen(STUDY)[0, 0] == 100
+
+
+def test_a_site_that_declined_serves_as_soon_as_it_has_ten_rows(nodes):
+    steward = nodes.steward("north")
+    for count in (9, 10):
+        write_rows(nodes.data("north"), ROWS[:count])
+        steward.summaries.refresh(STUDY)
+    assert steward.summaries.frozen(STUDY)[0, 0] == 10
+
+
 @given(st.integers(0, 30), st.integers(0, 30), st.randoms())
 def test_the_sketch_counts_changed_rows_in_any_order(removed, added, random):
     def sketch(rows):

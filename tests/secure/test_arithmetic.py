@@ -82,7 +82,7 @@ def test_the_log_determinant_and_the_solve_match_float64(size, log_floor, log_ra
     inputs = encode(matrices, scaling.input_bits), encode(right, scaling.input_bits)
 
     found = compute(lambda party, m, b: logdet(party, scaling, [m], b).logdets[0], *inputs, sites=sites)
-    solution = compute(lambda party, m, b: logdet(party, scaling, [m], b).solution, *inputs, sites=sites)
+    solution = compute(lambda party, m, b: logdet(party, scaling, [m], b).carried[0], *inputs, sites=sites)
 
     nats = found / 2**LOG_BITS * np.log(2)
     assert nats == pytest.approx(np.linalg.slogdet(matrices)[1], abs=2 * scaling.worst_error(size) + 1e-5)

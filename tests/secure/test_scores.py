@@ -67,6 +67,36 @@ def test_the_expected_error_is_within_half_a_percent(numbers, host, candidate):
     assert secure["expected_error"] == pytest.approx(plain["expected_error"], rel=5e-3)
 
 
+@pytest.mark.parametrize("treated", [0, 0.5])
+@pytest.mark.parametrize(
+    ("model", "rows"),
+    [
+        ({"noise_sd": 1, "prior_sd": 100}, 10**4),
+        ({"noise_sd": 1, "prior_sd": 100}, 10**6),
+        ({}, 10**9),
+        ({"kind": "gp"}, 10**6),
+    ],
+)
+def test_the_expected_error_holds_where_only_a_wide_prior_keeps_the_matrix_regular(model, rows, treated):
+    covariates = [{"column": "x0", "range": [-1, 1]}, {"column": "x1", "levels": ["a", "b", "c"]}]
+    disclosure = FINE | {"outputs": ["expected_error"]}
+    study = make_study(covariates=covariates, model=model, disclosure=disclosure, limits={"max_rows": rows})
+    host, candidate = make_rows(200, treated=treated), make_rows(2000, seed=1)
+    for table in (host, candidate):
+        table.covariates[:, 1] = np.arange(len(table)) % 3
+    secure, plain = both(study, (host, 1), (candidate, rows // 2000))
+    assert secure["expected_error"] == pytest.approx(plain["expected_error"], rel=5e-3)
+
+
+def test_an_absurd_threshold_is_never_met():
+    model = {"kind": "forest", "draws": 64, "trees": 1, "effect_trees": 1, "depth": 1, "bins": 2}
+    task = Task(
+        make_study(model=model, disclosure={"reveal": "verdict"}, verdict={"min_gain": 1e4}, limits={"max_rows": 20})
+    )
+    transcript = run_task(task, task.model.fit([make_rows(20)]), [task.model.summarise([make_rows(20, seed=1)])])
+    assert transcript.results[0].candidates == [{"worth_it": False}]
+
+
 @pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
 def test_the_grid_of_the_expected_error_is_as_fine_in_any_units_and_for_any_fall(unit):
     study = make_study(model={"noise_sd": unit}, disclosure={"outputs": ["expected_error"]})
