@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import fcntl
 import gc
 import os
 import signal
@@ -17,6 +18,7 @@ import uvloop
 
 from shared import logs
 from shared.config import Member
+from shared.errors import InputError
 from shared.logs import log
 
 T = TypeVar("T")
@@ -26,6 +28,7 @@ Serve = Callable[[Member], Coroutine[Any, Any, None]]
 def run_node(serve: Serve, member: Member) -> int:
     """Serve until SIGTERM or SIGINT. Returns the exit code."""
     os.umask(0o077)
+    _be_the_only_one(member)
     observers = []
     if member.config.metrics:
         from shared.metrics import serve_metrics
@@ -42,6 +45,15 @@ def run_node(serve: Serve, member: Member) -> int:
         return 1
     log.info("stopped")
     return 0
+
+
+def _be_the_only_one(member: Member) -> None:
+    """A candidate has no port to clash over, and two copies would take each other's link for ever."""
+    lock = member.config.path("node.lock")
+    try:
+        fcntl.lockf(os.open(lock, os.O_WRONLY | os.O_CREAT, 0o600), fcntl.LOCK_EX | fcntl.LOCK_NB)  # until the exit
+    except BlockingIOError:
+        raise InputError(f"{lock.parent}: this node is already running. Stop it before you start it again.") from None
 
 
 async def _until_stopped(serve: Serve, member: Member) -> None:
