@@ -55,7 +55,8 @@ class ResultStore(Store):
 
     def begin(self, record: Record) -> None:
         """The round's first finding takes this to the disk."""
-        statement = "INSERT INTO rounds VALUES (?1, ?2, 0, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET fit = ?4, trouble = ?5"
+        statement = """INSERT INTO rounds VALUES (?, ?, 0, ?, ?, ?)
+            ON CONFLICT (id) DO UPDATE SET fit = excluded.fit, trouble = excluded.trouble"""
         self.write(statement, record.round.id, record.round.SerializeToString(), *record[1:], durable=False)
 
     def update(self, round: pb.Round) -> None:

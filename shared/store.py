@@ -1,4 +1,7 @@
-"""A node's lasting state: one SQLite file, private to its owner, with a format version."""
+"""A node's lasting state: one SQLite file, private to its owner, with a format version.
+
+The SQL keeps to SQLite 3.24, since Python uses whichever release the system has.
+"""
 
 import io
 import sqlite3
