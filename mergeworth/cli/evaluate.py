@@ -90,9 +90,11 @@ def secure(
 def _run(experiment: ModuleType, description: str, plot: Path | None, *settings: Any) -> dict[str, Any]:
     from threadpoolctl import threadpool_limits
 
-    from mergeworth.evaluation.plot import require_writable
+    from mergeworth.evaluation.plot import FORMATS
+    from shared.files import require_writable
 
-    require_writable(plot)
+    if plot:
+        require_writable(plot, FORMATS)
     with progress(description) as update, threadpool_limits(1):  # matrices this small are slower on several threads
         result = experiment.run(*settings, update)
     if plot:

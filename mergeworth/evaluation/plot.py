@@ -5,20 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from shared.errors import InputError
-
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 FORMATS = (".png", ".svg", ".pdf")
-
-
-def require_writable(path: Path | None) -> None:
-    """Call this before the experiment, so that a long run is not lost to a mistyped name."""
-    if path and path.suffix.lower() not in FORMATS:
-        raise InputError(f"{path}: a plot's name must end in {', '.join(FORMATS)}.")
-    if path and (path.is_dir() or not path.parent.is_dir()):
-        raise InputError(f"{path}: give a file's name, in a folder that exists.")
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from mergeworth.release import effect, risk, utility
 from mergeworth.release.cart import Growth
 from mergeworth.release.noised_statistics import Statistics
 from mergeworth.release.noised_table import frame_of, noised_rows
-from mergeworth.release.output import TABLES, require_writable, write_table
+from mergeworth.release.output import TABLES, require_outputs, write_table
 from mergeworth.release.synthesize import NO_GUARANTEE, Method, Synthesizer
 from mergeworth.release.table import Table, encode, other_columns
 from mergeworth.release.zeros import Zeros
@@ -51,7 +51,7 @@ def _left_out(table: Table, used: Table) -> list[str]:
 
 def noise(study_file: Path, file: Path, out: Path, epsilon: float | None) -> dict[str, Any]:
     """The document holds nothing but the study's facts and noised numbers, so it may travel with the copy."""
-    require_writable([out], [study_file, file], (*TABLES, ".json"))
+    require_outputs([out], [study_file, file], (*TABLES, ".json"))
     study = Study.load(study_file)
     epsilon = epsilon or study.disclosure.epsilon or 1.0
     public = {"study": study.name, "fingerprint": study.fingerprint, "epsilon": epsilon, "neighbours": NEIGHBOURS}
@@ -88,7 +88,7 @@ def synthesize(
     progress: Progress = silent,
 ) -> dict[str, Any]:
     paths = [out] if copies == 1 else [out.parent / f"{out.stem}-{k + 1}{out.suffix}" for k in range(copies)]
-    require_writable(paths, [file, zeros_file], TABLES)
+    require_outputs(paths, [file, zeros_file], TABLES)
     (whole,) = encode([_read(file)])
     original, rng = whole.without_identifiers(keep), np.random.default_rng(seed)
     zeros = Zeros.load(zeros_file, original)

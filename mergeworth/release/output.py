@@ -7,25 +7,19 @@ from pathlib import Path
 import polars as pl
 
 from shared.errors import InputError
-from shared.files import write_atomically
+from shared.files import require_writable, write_atomically
 
 SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t"}
 TABLES = (*SEPARATORS, ".parquet")
 _FORMULA = r"\s*[=+\-@\t\r]"
 
 
-def require_writable(outputs: Iterable[Path], inputs: Iterable[Path | None], suffixes: tuple[str, ...]) -> None:
-    """Called before the work starts, so that nobody waits for a refusal."""
+def require_outputs(outputs: Iterable[Path], inputs: Iterable[Path | None], suffixes: tuple[str, ...]) -> None:
     sources = [path for path in inputs if path and path.exists()]
     for path in outputs:
         if path.exists() and any(path.samefile(source) for source in sources):
             raise InputError(f"{path}: this is an input, and would be lost. Choose another name.")
-        if path.exists() and not path.is_file():
-            raise InputError(f"{path}: not an ordinary file. Name a file to write.")
-        if not path.parent.is_dir():
-            raise InputError(f"{path}: the folder does not exist. Create it first.")
-        if path.suffix.lower() not in suffixes:
-            raise InputError(f"{path}: cannot write this format. End the name in {', '.join(filter(None, suffixes))}.")
+        require_writable(path, suffixes)
 
 
 def defuse(cells: pl.Series) -> pl.Series:
