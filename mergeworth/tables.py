@@ -1,6 +1,6 @@
-"""Results and rounds as tables for a terminal."""
+"""Results, rounds and measurements as tables for a terminal."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -70,6 +70,23 @@ class _Rows:
 
 def table_of(rows: Iterable[Mapping[str, Any]]) -> RenderableType:
     return _Rows(list(rows))
+
+
+def brief(value: Any) -> str:
+    """Three digits of a number. A column's name comes from a file, and must not be able to redraw the terminal."""
+    if isinstance(value, float):
+        return f"{value:.3g}" if abs(value) < 999 else f"{value:,.0f}"
+    return "-" if value is None else text if (text := str(value)).isprintable() else repr(text)
+
+
+def grid(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table:
+    """For measurements: a label, and then figures."""
+    table = Table(box=box.SIMPLE_HEAD)
+    for place, title in enumerate(header):
+        table.add_column(brief(title), justify="right" if place else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(brief, row))
+    return table
 
 
 def result_lines(result: "Result") -> list[RenderableType]:

@@ -3,27 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from rich import box
 from rich.table import Table
+
+from mergeworth.tables import brief, grid
 
 Document = dict[str, Any]
 Part = str | Table
-
-
-def _cell(value: Any) -> str:
-    """A column's name comes from a file, and must not be able to redraw the terminal."""
-    if isinstance(value, float):
-        return f"{value:.3g}" if abs(value) < 999 else f"{value:,.0f}"
-    return "-" if value is None else text if (text := str(value)).isprintable() else repr(text)
-
-
-def grid(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD)
-    for place, title in enumerate(header):
-        table.add_column(_cell(title), justify="right" if place else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*map(_cell, row))
-    return table
 
 
 def _names(names: Iterable[str]) -> str:
@@ -89,7 +74,7 @@ def utility(found: Document) -> Iterator[Part]:
         ),
     )
     if effect := found["effect"]:
-        yield f"Treatment effect: {effect['analysis']}. The intervals overlap by {_cell(effect['interval_overlap'])}."
+        yield f"Treatment effect: {effect['analysis']}. The intervals overlap by {brief(effect['interval_overlap'])}."
         estimates = ((table, *(effect[table] or {}).values()) for table in ("original", "copy"))
         yield grid(("Table", "Estimate", "95% from", "to"), estimates)
     else:
