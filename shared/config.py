@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, PrivateAttr
 from shared.data.source import Source
 from shared.documents import Document, Section
 from shared.errors import InputError
-from shared.net.federation import SITES, Address, Card, Federation, Role
+from shared.net.federation import SITES, Address, Card, Federation, Role, split_address
 from shared.net.keys import belongs_to
 from shared.study import Study
 from shared.study.columns import Text
@@ -102,7 +102,7 @@ class Member:
 
     @property
     def listens_at(self) -> str:
-        return self.config.listen or f"[::]:{str(self.card.address).rpartition(':')[2]}"
+        return self.config.listen or f"[::]:{split_address(str(self.card.address))[1]}"
 
     @staticmethod
     def load(path: str | Path, *roles: Role) -> "Member":

@@ -6,7 +6,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from structlog.typing import EventDict, Processor
 
 from shared.errors import InputError
-from shared.net.federation import Card
+from shared.net.federation import Card, split_address
 
 
 def serve_metrics(address: str, card: Card) -> Processor:
@@ -16,9 +16,9 @@ def serve_metrics(address: str, card: Card) -> Processor:
     seconds = Histogram("mergeworth_seconds", "How long rounds and sessions took.", ["event"], registry=registry)
     expiry = Gauge("mergeworth_certificate_expiry_seconds", "When this node's certificate ends.", registry=registry)
     expiry.set(card.expires.timestamp())
-    name, _, port = address.rpartition(":")
+    name, port = split_address(address)
     try:
-        start_http_server(int(port), name.strip("[]"), registry)
+        start_http_server(port, name, registry)
     except OSError as error:
         raise InputError(f"cannot serve metrics at {address}: {error.strerror}. Change `metrics`.") from None
 

@@ -10,8 +10,9 @@ from dataclasses import replace
 
 from mergeworth.doctor.findings import Trouble
 from mergeworth.doctor.link import check_hello, handshake
-from mergeworth.doctor.route import connect, split
+from mergeworth.doctor.route import connect
 from shared.config import STATE, Member
+from shared.net.federation import split_address
 
 LEAST_FREE_BYTES = 100 << 20
 _EVERYWHERE = {"[::]": "127.0.0.1", "0.0.0.0": "127.0.0.1"}
@@ -36,7 +37,7 @@ def check_port(member: Member, timeout: float) -> str:
 def check_metrics(address: str, timeout: float) -> str:
     if _is_free(address, "metrics"):
         return f"{address} is free."
-    link = http.client.HTTPConnection(*split(_local(address)), timeout=timeout)
+    link = http.client.HTTPConnection(*split_address(_local(address)), timeout=timeout)
     with suppress(OSError, http.client.HTTPException), closing(link):
         link.request("GET", "/metrics")
         if b"mergeworth_events" in link.getresponse().read(1 << 20):
@@ -51,7 +52,7 @@ def _local(address: str) -> str:
 
 def _is_free(address: str, key: str) -> bool:
     """The socket never listens, so a node that starts at this moment can still bind."""
-    name, port = split(address.replace("[::]", "0.0.0.0"))
+    name, port = split_address(address.replace("[::]", "0.0.0.0"))
     try:
         with socket.socket(socket.AF_INET6 if ":" in name else socket.AF_INET) as probe:
             probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)

@@ -6,13 +6,9 @@ import socket
 
 from mergeworth.doctor.findings import Trouble
 from shared.net.channels import proxy_parts
+from shared.net.federation import split_address
 
 _PROXY_VARIABLES = "https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"
-
-
-def split(address: str) -> tuple[str, int]:
-    name, _, port = address.rpartition(":")
-    return name.strip("[]"), int(port)
 
 
 def connect(address: str, proxy: str | None, timeout: float) -> socket.socket:
@@ -27,7 +23,7 @@ def connect(address: str, proxy: str | None, timeout: float) -> socket.socket:
 
 
 def _direct(address: str, timeout: float) -> socket.socket:
-    name, port = split(address)
+    name, port = split_address(address)
     try:
         return socket.create_connection((name, port), timeout)
     except (socket.gaierror, UnicodeError):
@@ -73,5 +69,5 @@ def _refusal(status: int, proxy: str, address: str, gave_password: bool) -> Trou
     if status >= 500:
         cure = "Check that the node runs, and that the proxy can look up its name and reach its port."
         return Trouble("proxy", f"{proxy} cannot reach {address} (HTTP {status}).", cure)
-    cure = f"Have it allow CONNECT to port {split(address)[1]} of that name. Many proxies allow only port 443."
+    cure = f"Have it allow CONNECT to port {split_address(address)[1]} of that name. Many proxies allow only port 443."
     return Trouble("proxy", f"{proxy} refuses to connect to {address} (HTTP {status}).", cure)

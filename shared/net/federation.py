@@ -43,6 +43,12 @@ def _host_and_port(address: str) -> str:
 Address = Annotated[str, Field(max_length=300), AfterValidator(_host_and_port)]
 
 
+def split_address(address: str) -> tuple[str, int]:
+    """As a socket takes it: an IPv6 address loses its brackets."""
+    name, _, port = address.rpartition(":")
+    return name.strip("[]"), int(port)
+
+
 class Card(Document):
     """A member's public half."""
 
