@@ -18,7 +18,7 @@ from shared.models.base import Fit
 from shared.net.v1 import mergeworth_pb2 as pb
 from shared.net.wire import PROTOCOL, Declined
 from shared.node import in_background
-from shared.protocols import rewards
+from shared.protocols.regression import Regression
 from shared.protocols.task import Holding
 from shared.store import pack_arrays, unpack_arrays
 from shared.study import Study
@@ -73,9 +73,10 @@ class Fits:
 
         progress(0)
         if study.rewards:
-            arrays = {"summary": rewards.summarise(study, reader)}
-            if reader.rows_used < rewards.min_rows(study):
-                raise Declined(pb.STATUS_TOO_FEW_ROWS, f"{self._source}: rewards need {rewards.min_rows(study)} rows.")
+            regression = Regression(study)
+            arrays = {"summary": regression.gram(reader)}
+            if reader.rows_used < regression.min_rows:
+                raise Declined(pb.STATUS_TOO_FEW_ROWS, f"{self._source}: rewards need {regression.min_rows} rows.")
         else:
             arrays = vars(model_of(study).fit(reader, progress))
         self._store.save_fit(key, _view(study), pack_arrays(arrays))

@@ -7,8 +7,9 @@ from in_memory import run_task
 from support import make_rows, make_study
 
 from shared.data.rows import Rows
-from shared.protocols import coalitions, rewards
+from shared.protocols import coalitions
 from shared.protocols.game import PlainGame
+from shared.protocols.regression import Regression
 from shared.protocols.task import Holding, Kind, Task
 
 
@@ -41,7 +42,7 @@ class Joint:
         self.task = Task(self.study, self.kind, len(self.sites) - 1, self.best)
         coalitions.require_runnable(self.task)
         if self.kind == Kind.REWARDS:
-            own, *self.summaries = (rewards.summarise(self.study, [rows]) for rows in self.sites)
+            own, *self.summaries = (Regression(self.study).gram([rows]) for rows in self.sites)
             self.host = Holding(summary=own)
         else:
             self.host = Holding(fit=self.task.model.fit([self.sites[0]]))

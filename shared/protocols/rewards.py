@@ -11,11 +11,8 @@ Doubling the ridge doubles each eigenvalue that was zero and leaves the others, 
 the redundant columns. That gives the degrees of freedom, and shows when `t` or `y` is itself redundant.
 """
 
-from collections.abc import Iterable
-
 import numpy as np
 
-from shared.data.rows import Floats, Rows
 from shared.mpc.crypten_adapter import multiply
 from shared.mpc.logdet import logdet
 from shared.mpc.party import Party
@@ -33,22 +30,11 @@ from shared.protocols.regression import (
     Regression,
 )
 from shared.protocols.task import Holding, Outcome, Task
-from shared.study import Study
 
 _SHRINK_BITS = RIDGE_BITS // 2 - 1
 """The coefficients' norm is at most `1/(2·√ridge)`, and the solve needs it within 1."""
 _RIDGE_SHARE = 1 << LOG_BITS - 4
 """There is no estimate if doubling the ridge raises the residuals of `t` and `y` by more than this: 1/16 bit."""
-
-
-def min_rows(study: Study) -> int:
-    """A site with fewer declines. Its own regression keeps ten degrees of freedom."""
-    return Regression(study).min_rows
-
-
-def summarise(study: Study, batches: Iterable[Rows]) -> Floats:
-    """The Gram matrix of `[X, t, y]`. Its first entry is the row count."""
-    return Regression(study).gram(batches)
 
 
 def rewards(party: Party, task: Task, holding: Holding) -> Outcome:

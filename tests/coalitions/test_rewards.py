@@ -11,7 +11,6 @@ from support import make_rows
 from coordinator.mediation import Division, mediate
 from shared.data.rows import Rows
 from shared.errors import InputError, MergeworthError
-from shared.protocols import rewards
 from shared.protocols.coalitions import every_coalition
 from shared.protocols.regression import Estimates, Regression
 from shared.protocols.task import Kind
@@ -36,7 +35,7 @@ def test_every_coalition_matches_least_squares(sites, numbers, seed):
 @pytest.mark.parametrize("max_rows", [200_000, 1 << 26])
 def test_the_smallest_site_beside_a_huge_one(max_rows):
     study = rewards_study(limits={"max_rows": max_rows})
-    sites = [make_rows(rewards.min_rows(study)), make_rows(200_000, seed=1)]
+    sites = [make_rows(Regression(study).min_rows), make_rows(200_000, seed=1)]
     assert np.isfinite(checked_estimates(study, sites)).all()
 
 
@@ -48,7 +47,7 @@ def test_collinear_covariates_and_absent_levels_cost_no_degrees_of_freedom(max_r
     )
     sites = []
     for seed in range(3):
-        rows = make_rows(rewards.min_rows(study), 1, seed)
+        rows = make_rows(Regression(study).min_rows, 1, seed)
         x, ward = rows.covariates[:, 0], seed + np.arange(len(rows)) % 2
         sites.append(Rows(np.column_stack([x, -x / 3, 0 * x + 0.7, ward]), rows.treated, rows.outcome))
     assert np.isfinite(checked_estimates(study, sites)).all()
@@ -64,7 +63,7 @@ def test_a_confounder_with_a_loose_range_is_adjusted_for_or_refused():
     assert np.isfinite(checked_estimates(study, sites)).all()
     for high in (2e3, 1e6, 1e12):
         with pytest.raises(InputError, match=r"'x0'.*Narrow its `range`"):
-            rewards.summarise(rewards_study(covariates=[{"column": "x0", "range": [-10, high]}]), sites[:1])
+            Regression(rewards_study(covariates=[{"column": "x0", "range": [-10, high]}])).gram(sites[:1])
 
 
 @pytest.mark.parametrize("flaw", ["all treated", "all control", "a covariate is the arm", "one outcome"])
