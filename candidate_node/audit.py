@@ -23,10 +23,8 @@ def _link(previous: str, entry: str) -> str:
 
 def append(db: sqlite3.Connection, event: str, **details: Any) -> None:
     """In the caller's transaction, so that nothing happens without its entry."""
-    number, previous = db.execute("SELECT number, hash FROM audit ORDER BY number DESC LIMIT 1").fetchone() or (
-        0,
-        _GENESIS,
-    )
+    last = db.execute("SELECT number, hash FROM audit ORDER BY number DESC LIMIT 1").fetchone()
+    number, previous = last or (0, _GENESIS)
     entry = json.dumps({"number": number + 1, "time": now(), "event": event, **details})
     db.execute("INSERT INTO audit VALUES (?, ?, ?)", [number + 1, entry, _link(previous, entry)])
 

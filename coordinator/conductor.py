@@ -156,9 +156,8 @@ class Conductor:
                     await self._mediate(task, names, report)
                 self._note_finished(pb.Reply(finished={kind: pb.Names(names=names)}))
                 break
-            if (
-                patient and self.round.joint_attempts[kind] < MAX_ATTEMPTS - 1
-            ):  # the last is kept for those who are sound
+            # The last attempt is kept for the members that are sound.
+            if patient and self.round.joint_attempts[kind] < MAX_ATTEMPTS - 1:
                 return False
             members = self._without(members, dict.fromkeys(report.at_fault, report.status))
         return True

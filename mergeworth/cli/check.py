@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from mergeworth.cli.common import AsJson, StudyFile, example, progress, show
+from mergeworth.cli.common import AsJson, StudyFile, example, progress, show, tell
 from shared.errors import InputError
 
 if TYPE_CHECKING:
@@ -94,7 +94,6 @@ def study_init(
     as_json: AsJson = False,
 ) -> None:
     """Draft a study from a table, with rounded ranges."""
-    from mergeworth.cli.common import console
     from mergeworth.draft import PUBLIC, draft_study
     from shared.data.table import read_table
 
@@ -111,7 +110,7 @@ def study_init(
     summary = f"Wrote {out}, with {len(draft.covariates)} covariates. Its end lists the columns that were left out."
     show(as_json, document, summary if out else draft.text.rstrip())
     for line in (PUBLIC, *draft.to_do):
-        console(stderr=True).print(line, soft_wrap=True)
+        tell(line)
 
 
 def source_of(file: Path | None, base: "Source | None", **options: str | None) -> "Source":

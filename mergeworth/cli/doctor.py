@@ -1,6 +1,5 @@
 """`doctor`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -22,7 +21,6 @@ def doctor(
     as_json: AsJson = False,
 ) -> None:
     """Test the config, the key, each link and the data, and name the cause and cure of each fault."""
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its own lines would only repeat ours, less clearly
     from mergeworth.doctor import diagnose
     from shared.study import Study
 
