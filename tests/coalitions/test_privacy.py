@@ -4,9 +4,10 @@ import in_memory
 import numpy as np
 import pytest
 from federations import Joint, hospitals, rewards_study
+from masks import assert_uniform, record_openings
 from support import make_rows, make_study
 
-from shared.mpc.party import Party
+from shared.mpc.party import HOST, Party
 from shared.protocols import coalitions
 from shared.protocols.plan import Grid
 from shared.protocols.task import Kind
@@ -26,13 +27,7 @@ class Watched:
     """A run, with every opening as the host put it together."""
 
     def __init__(self, joint):
-        self.joint, self.masked, self.revealed = joint, [], []
-        open_masked, send_to_host = Party.open_masked, Party.send_to_host
-
-        def opening(party, share, xor=False):
-            opened = open_masked(party, share, xor)
-            self.masked += [opened.ravel().copy()] * party.is_host
-            return opened
+        self.joint, self.revealed, send_to_host = joint, [], Party.send_to_host
 
         def revealing(party, share):
             others = send_to_host(party, share)
@@ -40,9 +35,10 @@ class Watched:
             return others
 
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(Party, "open_masked", opening)
+            openings = record_openings(patch, HOST)
             patch.setattr(Party, "send_to_host", revealing)
             self.transcript = joint.run()
+        self.masked = [words for words, _ in openings]
 
 
 @pytest.fixture(scope="module", params=MODES)
@@ -67,9 +63,7 @@ def assert_fresh_and_uniform(once, again):
     first, second = np.concatenate(words, axis=1)
     assert len(np.unique(first)) == len(first)
     for sample in (first, first - second, first ^ second):
-        assert (np.abs(sample) > 1 << 16).all()
-        counts = np.bincount(sample.view(np.uint8), minlength=256)
-        assert np.abs(counts - counts.mean()).max() < 7 * counts.mean() ** 0.5
+        assert_uniform(sample)
     first, second = np.concatenate(bits, axis=1)
     for sample in (first, first ^ second):
         assert abs(sample.mean() - 0.5) < 3.5 / len(sample) ** 0.5

@@ -10,14 +10,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from in_memory import compute, run_parties, run_task
-from scipy.stats import chisquare
+from masks import assert_uniform, record_openings
 from support import make_rows, make_study
 
 from shared.data.rows import Rows
 from shared.errors import InputError
 from shared.models import forest, model_of
 from shared.mpc.indicators import falling_factorial
-from shared.mpc.party import Party
+from shared.mpc.party import HOST
 from shared.protocols import plaintext
 from shared.protocols.task import Kind, Task
 
@@ -205,23 +205,16 @@ def test_sizes_show_neither_the_trees_nor_a_row_count():
 
 @pytest.mark.parametrize("sites", [2, 3])
 def test_every_message_and_opening_of_the_gram_is_fresh_and_uniform(sites, monkeypatch):
-    model, open_masked, seen = model_of(small()), Party.open_masked, []
+    model, openings = model_of(small()), record_openings(monkeypatch, HOST)
     fit, summary = model.fit([ROWS]), model.summarise([make_rows(30, seed=1)])
-
-    def opening(party, share, xor=False):
-        opened = open_masked(party, share, xor)
-        seen.extend([opened.flatten()] * party.is_host)
-        return opened
 
     def protocol(party):
         return model.share_gram(party, fit if party.is_host else None, summary if party.rank == 1 else None, 30)
 
-    monkeypatch.setattr(Party, "open_masked", opening)
     runs = [run_parties(protocol, sites).received for _ in range(2)]
     views = [np.frombuffer(b"".join(runs[0][rank] + runs[1][rank]), np.int64) for rank in range(sites)]
-    for words in (np.concatenate(seen), *views):
+    for words in (np.concatenate([opened for opened, _ in openings]), *views):
         once, again = words.reshape(2, -1)
         assert len(np.unique(words)) == len(words) > 10_000
         for sample in (once, once - again):
-            assert (np.abs(sample) > 1 << 16).all()
-            assert chisquare(np.bincount(sample.view(np.uint8), minlength=256)).pvalue > 1e-9
+            assert_uniform(sample)

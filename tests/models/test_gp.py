@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from in_memory import run_task
-from scipy.stats import chisquare
+from masks import assert_uniform_bytes
 from support import make_rows, make_study
 from threadpoolctl import threadpool_limits
 
@@ -120,8 +120,7 @@ def test_messages_show_neither_the_fit_nor_the_rows():
     for transcript in transcripts:
         assert not transcript.results[1].candidates
         for messages in transcript.received:
-            counts = np.bincount(np.frombuffer(b"".join(messages), np.uint8))
-            assert chisquare(counts).pvalue > 1e-9
+            assert_uniform_bytes(b"".join(messages))
 
 
 def test_fit_uses_every_row_and_is_the_same_in_any_batches(monkeypatch):

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 from in_memory import run_task
+from masks import record_openings
 from support import make_rows, make_study
 
 from shared.data.rows import Rows
 from shared.mpc import dealing
-from shared.mpc.party import Party
 from shared.protocols import gains, scoring
 from shared.protocols.task import Kind, Task
 
@@ -27,17 +27,7 @@ def session(task, host, candidate):
 
 @pytest.fixture
 def openings(monkeypatch):
-    """Every value that the first candidate opens, and whether by xor."""
-    seen, open_masked = [], Party.open_masked
-
-    def recording(party, share, xor=False):
-        opened = open_masked(party, share, xor)
-        if party.rank == 1:
-            seen.append((opened.ravel().copy(), xor))
-        return opened
-
-    monkeypatch.setattr(Party, "open_masked", recording)
-    return seen
+    return record_openings(monkeypatch, rank=1)
 
 
 def is_uniform(bits):
