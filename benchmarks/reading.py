@@ -6,12 +6,11 @@ thousand is missing. The default size takes about 2 GB of temporary disk.
 """
 
 import argparse
-import json
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from cold import cold
 
 NUMBERS, LEVELS, BLOCK = 20, 5, 250_000
 FORMS = {"table.csv": {}, "semicolons.csv": {"separator": ";", "decimal_comma": True}, "table.parquet": {}}
@@ -71,8 +70,6 @@ def read(path: Path, rows: int) -> None:
     reader = Reader(study(rows), Source(file=path), outcome=False)
     summary = model_of(reader.study).summarise(reader)
     assert summary[0, 0] == reader.rows_used == rows - reader.rows_dropped
-    status = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines())
-    print(json.dumps({"cpu": time.process_time(), "peak": int(status["VmHWM"].split()[0]) / 1024}))
 
 
 def main() -> None:
@@ -86,14 +83,9 @@ def main() -> None:
     for name in FORMS:
         with tempfile.TemporaryDirectory() as folder:
             write(path := Path(folder, name), options.rows)
-            start = time.perf_counter()
-            used = json.loads(
-                subprocess.check_output([sys.executable, __file__, f"--rows={options.rows}", "--read", path])
-            )
-            seconds, size = time.perf_counter() - start, path.stat().st_size / 1e6
-            print(
-                f"| {name} | {options.rows:,} | {size:.0f} | {seconds:.1f} | {used['cpu']:.1f} | {used['peak']:.0f} |"
-            )
+            seconds, cpu, peak = cold(None, sys.executable, __file__, f"--rows={options.rows}", "--read", path)
+            size = path.stat().st_size / 1e6
+            print(f"| {name} | {options.rows:,} | {size:.0f} | {seconds:.1f} | {cpu:.1f} | {peak:.0f} |")
     return None
 
 

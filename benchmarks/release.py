@@ -3,16 +3,13 @@
 python benchmarks/release.py [ROWS ...]
 """
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from cold import MERGEWORTH, cold
 
 COMMANDS = {
     "synthesize": "synthesize table.csv --out copy.csv",
@@ -41,16 +38,10 @@ def main() -> None:
     print(f"{'command':<24}{'rows':>10}{'wall s':>9}{'CPU s':>8}{'peak MiB':>10}")
     for rows in map(int, sys.argv[1:] or (10_000, 100_000, 1_000_000)):
         with tempfile.TemporaryDirectory() as folder:
-            with get_context("spawn").Pool(1) as pool:  # a child's peak memory starts from its parent's
-                pool.apply(write_table, (rows, Path(folder, "table.csv")))
+            write_table(rows, Path(folder, "table.csv"))
             for name, arguments in COMMANDS.items():
-                command, start = [Path(sys.executable).with_name("mergeworth"), "release"], time.perf_counter()
-                child = subprocess.Popen([*command, *arguments.split()], cwd=folder, stdout=subprocess.DEVNULL)
-                _, status, usage = os.wait4(child.pid, 0)
-                if status:
-                    sys.exit(f"`{arguments}` failed.")
-                wall, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
-                print(f"{name:<24}{rows:>10}{wall:>9.1f}{cpu:>8.1f}{usage.ru_maxrss / 1024:>10.0f}", flush=True)
+                wall, cpu, peak = cold(folder, MERGEWORTH, "release", *arguments.split())
+                print(f"{name:<24}{rows:>10}{wall:>9.1f}{cpu:>8.1f}{peak:>10.0f}", flush=True)
 
 
 if __name__ == "__main__":

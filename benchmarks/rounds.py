@@ -19,11 +19,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import psutil
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+
 from delay import delayed
+from support import make_study
 
 from candidate_node import audit
 from candidate_node.store import CandidateStore
-from mergeworth import Client, Source, Study
+from mergeworth import Client, Source
 from mergeworth.simulation.sandbox import Sandbox
 from shared.config import STATE
 from shared.data.rows import Rows
@@ -33,17 +37,6 @@ from shared.protocols import plaintext
 
 PUBLISHED_AT_BEST = 25.0
 """The published protocol's best known time at d = 52. A slower run here does not count in our favour."""
-
-
-def study_of(size, outputs):
-    table = {
-        "name": "benchmark",
-        "treatment": {"column": "t", "treated": [1], "control": [0]},
-        "outcome": {"column": "y"},
-        "covariates": [{"column": f"x{k}", "range": [-1, 1]} for k in range(size // 2 - 1)],
-        "disclosure": {"outputs": outputs, "resolution": 1e-6},
-    }
-    return Study.from_table(table, "the benchmark")
 
 
 def write_site(path, study, count, rng):
@@ -56,7 +49,7 @@ def write_site(path, study, count, rng):
 @contextmanager
 def warm_nodes(size, outputs=("eig",), candidates=1, rows=400, round_trip=0):
     """Yields the sandbox, and a function that runs one round and gives its time and its worst error."""
-    study, rng = study_of(size, outputs), np.random.default_rng()
+    study, rng = make_study(size // 2 - 1, disclosure={"outputs": outputs, "resolution": 1e-6}), np.random.default_rng()
     model = model_of(study)
     with Sandbox(via=partial(delayed, round_trip=round_trip) if round_trip else str) as sandbox:
         host, *paths = (sandbox.folder / f"{k}.parquet" for k in range(1 + candidates))

@@ -7,9 +7,7 @@ nodes. Memory is the peak of the largest process.
 """
 
 import argparse
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -17,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from cold import MERGEWORTH, cold
 
 from mergeworth import Client, Source, Study
 from mergeworth.simulation.sandbox import Sandbox
@@ -54,7 +53,6 @@ study, (host, *others) = mergeworth.Study.load(sys.argv[1]), map(pandas.read_csv
 result = mergeworth.simulate(study, host=host, candidates=others, best=study.disclosure.best_up_to)
 assert result.to_dict()["state"] == "done" and not result.not_scored
 """
-MERGEWORTH = Path(sys.executable).with_name("mergeworth")
 
 
 def write_inputs(folder, rows, covariates, candidates):
@@ -77,16 +75,9 @@ def write_inputs(folder, rows, covariates, candidates):
     return [f"{site}.csv" for site in range(1 + candidates)]
 
 
-def cold(folder, *command):
-    """A child's peak counts its parent's memory at the fork, so a small process stands between."""
-    with tempfile.TemporaryFile() as errors:
-        measure = "import resource, subprocess, sys; code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)"
-        measure += "; print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss); sys.exit(code)"
-        began = time.perf_counter()
-        run = subprocess.run([sys.executable, "-S", "-c", measure, *command], cwd=folder, stdout=-1, stderr=errors)
-        seconds = time.perf_counter() - began
-        assert run.returncode == 0, os.pread(errors.fileno(), 2000, 0)
-    return f"{seconds:.2g} s, {int(run.stdout) / 1024:.0f} MiB"
+def whole(folder, *command):
+    cost = cold(folder, *command)
+    return f"{cost.seconds:.2g} s, {cost.mib:.0f} MiB"
 
 
 def warm(folder, name, files):
@@ -120,7 +111,7 @@ def main():
             host, *others = inputs[folder]
             best = ["--best", "2"] if name == "best 2" else []
             candidates = (f"--candidate={file}" for file in others)
-            return cold(folder, MERGEWORTH, "simulate", f"{name}.toml", "--host", host, *candidates, *best)
+            return whole(folder, MERGEWORTH, "simulate", f"{name}.toml", "--host", host, *candidates, *best)
 
         print("| Feature | Through |", " | ".join(sizes), "|\n" + "|---" * (2 + len(sizes)) + "|")
         for name in ROUNDS:
@@ -128,11 +119,11 @@ def main():
             row(
                 name,
                 "Python",
-                lambda at, name=name: cold(at, sys.executable, "-c", PROGRAM, f"{name}.toml", *inputs[at]),
+                lambda at, name=name: whole(at, sys.executable, "-c", PROGRAM, f"{name}.toml", *inputs[at]),
             )
             row(name, "RPC", lambda at, name=name: warm(at, name, inputs[at]))
         for name, command in COMMANDS.items():
-            row(f"`{name}`", "CLI", lambda at, command=command: cold(at, MERGEWORTH, *command.split()))
+            row(f"`{name}`", "CLI", lambda at, command=command: whole(at, MERGEWORTH, *command.split()))
 
 
 if __name__ == "__main__":
