@@ -49,7 +49,7 @@ def nested(sources):
         host, candidates = sites.draw_sites(population, rng).observe(rng)
         candidates = [rows[: len(rows) // 10] for rows in candidates]
         scores = sites.clear_scores(model, model.fit([host]), candidates)
-        runs = [nested_monte_carlo(model, host, candidates, 1500, 3000, 20, SEED + k) for k in range(2)]
+        runs = [nested_monte_carlo(model, host, candidates, 1000, 3000, 200, SEED + k) for k in range(2)]
         for output, score in scores.items():
             once, again = (run[output].value for run in runs)
             both = (once + again) / 2
