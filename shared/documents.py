@@ -27,6 +27,8 @@ _PLAINER = {
     "missing": "this is required.",
     "tuple_type": "must be a list, in square brackets.",
     "model_type": "must be a table of keys and values.",
+    "string_too_short": "must not be empty.",
+    "too_short": "the list has too few entries.",
 }
 
 

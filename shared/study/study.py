@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import Field, SerializeAsAny, field_validator, model_validator
 
 from shared.documents import Document, Section, digest
-from shared.models import model_class
+from shared.models import KINDS, model_class
 from shared.models.base import ModelSettings
 from shared.models.polynomial import PolynomialSettings
 from shared.study.columns import Covariate, Domain, Outcome, Text, Treatment, fold_name
@@ -60,7 +60,13 @@ class Study(Document):
     def _settings_of_kind(cls, table: Any) -> Any:
         if not isinstance(table, dict):
             return table
-        return model_class(str(table.get("kind", "polynomial"))).Settings.model_validate(table)
+        kind = str(table.get("kind", "polynomial"))
+        settings = model_class(kind).Settings
+        if unknown := [key for key in table if key not in settings.model_fields]:
+            for other in KINDS:
+                if theirs := [repr(key) for key in unknown if key in model_class(other).Settings.model_fields]:
+                    raise ValueError(f'remove {", ".join(theirs)}, which kind = "{other}" takes and "{kind}" does not.')
+        return settings.model_validate(table)
 
     @model_validator(mode="after")
     def _check_columns(self) -> Self:

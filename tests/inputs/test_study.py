@@ -43,6 +43,13 @@ levels = ["no", "yes"]
         ("[outcome]", "[model]\nprior_sd = 1\n[outcome]", "model: `prior_sd` and `effect_prior_sd` need `noise_sd`"),
         ("[outcome]", '[model]\nkind = "forrest"\n[outcome]', "Did you mean 'forest'?"),
         ("[outcome]", "[model]\ndegre = 2\n[outcome]", "model: unknown key 'degre'. Did you mean 'degree'?"),
+        (
+            "[outcome]",
+            '[model]\nkind = "gp"\ndegree = 1\nprior_sd = 2\n[outcome]',
+            "remove 'degree', 'prior_sd', which",
+        ),
+        ("[outcome]", "[model]\nterms = 9\n[outcome]", 'kind = "gp" takes and "polynomial" does not'),
+        ('["C"]', "[]", "treatment control: the list has too few entries"),
         ("[outcome]", '[disclosure]\nreveal = "verdict"\n[outcome]', "needs a [verdict] table"),
         ("[outcome]", '[disclosure]\noutputs = ["gain"]\n[outcome]', "disclosure outputs entry 1"),
         ("[outcome]", "[limits]\nmax_rows = 1_000_000_000_000\n[outcome]", "Lower [limits] max_rows"),
