@@ -72,6 +72,8 @@ def draft_study(
             parts.append(f'[{role}]\n# column = ""\n' + "# treated = []\n# control = []\n" * (role == "treatment"))
             continue
         cells = find(column)
+        if cells.name in taken:
+            raise InputError(f"{origin}: column {cells.name!r} cannot be both the treatment and the outcome.")
         if not given:
             draft.to_do.append(f"Check that {cells.name!r} is the {role}: it was chosen for its name.")
         try:
@@ -133,7 +135,7 @@ def _keys(table: dict[str, Any]) -> str:
 def _levels(cells: pl.Series) -> dict[str, int]:
     """Each level in its commonest spelling, with its count."""
     if cells.n_unique() > 4 * MAX_LEVELS:
-        raise _Unfit("it has too many different values")
+        raise _too_varied(cells)
     spelling: dict[str, str] = {}
     counts: Counter[str] = Counter()
     for value, count in sorted(
@@ -141,10 +143,19 @@ def _levels(cells: pl.Series) -> dict[str, int]:
     ):
         counts[spelling.setdefault(fold_level(str(value)), str(value))] += count
     if len(counts) > MAX_LEVELS:
-        raise _Unfit("it has too many different values")
+        raise _too_varied(cells)
     if any(len(level) > 40 or not level.isprintable() or _DATE.match(level) for level in counts):
         raise _Unfit("it holds dates or free text")
     return dict(sorted(counts.items()))
+
+
+def _too_varied(cells: pl.Series) -> _Unfit:
+    """One stray word makes text of a column of numbers."""
+    texts = cells.drop_nulls().cast(pl.String)
+    strays = (~texts.str.contains(r"^[-+]?[0-9.,]+$")).sum()
+    if not cells.dtype.is_numeric() and 0 < strays < len(texts) / 2:
+        return _Unfit(f"it holds numbers, but text in {strays:,} of its {len(texts):,} cells. Correct or empty those")
+    return _Unfit("it has too many different values")
 
 
 def _split(cells: pl.Series, meaning: str, draft: Draft) -> tuple[list[str], list[str]]:

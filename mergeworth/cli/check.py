@@ -107,7 +107,8 @@ def study_init(
         with out.open("x", encoding="utf-8") as written:
             written.write(draft.text)
     document = {"study": draft.text, "covariates": draft.covariates, "skipped": draft.skipped, "to_do": draft.to_do}
-    summary = f"Wrote {out}, with {len(draft.covariates)} covariates. Its end lists the columns that were left out."
+    summary = f"Wrote {out}, with {len(draft.covariates)} covariate{'s' * (len(draft.covariates) != 1)}."
+    summary += " Its end lists the columns that were left out." * bool(draft.skipped)
     show(as_json, document, summary if out else draft.text.rstrip())
     for line in (PUBLIC, *draft.to_do):
         tell(line)

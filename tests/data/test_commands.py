@@ -115,3 +115,15 @@ def test_a_table_is_tidied(tmp_path):
 def test_a_table_needs_a_name_for_each_column(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         read_table(saved(tmp_path, content))
+
+
+def test_a_draft_names_a_stray_word_among_numbers(tmp_path):
+    path = tmp_path / "site.csv"
+    path.write_text("arm,score\n" + "".join(f"{row % 2},{row}.5\n" for row in range(30)) + "1,#DIV/0!\n")
+    with pytest.raises(InputError, match="'score' cannot be the outcome: it holds numbers, but text in 1 of its 31"):
+        draft_study(read_table(Source(file=path)), "site.csv", "draft", outcome="score")
+
+
+def test_a_draft_refuses_one_column_as_treatment_and_outcome():
+    with pytest.raises(InputError, match="'arm' cannot be both"):
+        draft_study(pl.DataFrame({"arm": [0, 1]}), "site.csv", "draft", "arm", outcome="ARM")
