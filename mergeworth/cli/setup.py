@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from mergeworth.cli.common import AsJson, ConfigFile, example, show
+from mergeworth.cli.common import AsJson, ConfigFile, example, show, tell
 from shared.errors import InputError
 
 if TYPE_CHECKING:
@@ -56,6 +56,8 @@ def init(
 
     public = _given(address=address, host=host)
     if renew:
+        if role or name or listen or data or study or proxy or finest_resolution:
+            raise InputError(f"--renew changes only the key and the card. For other settings, edit {folder / CONFIG}.")
         card = membership.renew(folder, public, days)
     elif role is None:
         raise InputError("say what this member does, with --role.")
@@ -68,6 +70,11 @@ def init(
             policy=_given(finest_resolution=finest_resolution),
         )
         card = membership.init(folder, {"name": name or folder.resolve().name, "role": role, **settings}, public, days)
+        if role in ("host", "candidate") and not data:
+            tell(f"Before the node runs, name its table under [data] in {folder / CONFIG}.")
+        for path in (data, *(study or ())):
+            if path and not path.exists():
+                tell(f"{path} does not exist yet. If that is a slip, correct it in {folder / CONFIG}.")
     document = {"name": card.name, "role": card.role, "card": str(folder / CARD), "config": str(folder / CONFIG)}
     show(
         as_json,

@@ -87,7 +87,7 @@ def approve(
     show(
         as_json,
         document | {"rows_used": reader.rows_used, "rows_dropped": reader.rows_dropped},
-        f"Approved {found.name!r} for {host!r}, for {rounds} rounds.",
+        f"Approved {found.name!r} for {host!r}, for {rounds} round{'s' * (rounds > 1)}.",
         f"{reader.rows_used:,} rows are usable, and {reader.rows_dropped:,} are left out.{few}",
     )
 

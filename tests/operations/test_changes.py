@@ -116,3 +116,14 @@ def test_nodes_stop_cleanly_in_a_session_and_the_round_goes_on_after(nodes):
             assert not [line for line in nodes.log(name) if line["level"] == "error"]
         nodes.start("hub", "host", "north")
         assert client.wait(round).state == "done" and len(client.results(round).candidates) == 2
+
+
+def test_init_tells_of_a_missing_table_and_renewal_ignores_no_option(tmp_path):
+    def init(name, *options):
+        return CliRunner().invoke(app, ["init", str(tmp_path / name), *options])
+
+    assert "under [data]" in init("north", "--role", "candidate").stderr
+    assert "nope.csv does not exist" in init("south", "--role", "candidate", "--data", "nope.csv").stderr
+    card = (tmp_path / "south" / "card.toml").read_text()
+    assert "changes only the key" in str(init("south", "--renew", "--data", "other.csv").exception)
+    assert (tmp_path / "south" / "card.toml").read_text() == card
