@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _FIRST, _BELOW_THE_TABLE = ("rank", "name", "estimate", "low", "high"), ("interval", "intervals")
 _LONGEST_CELL = 25
+_LOOK: dict[str, Any] = {"box": box.SIMPLE_HEAD, "pad_edge": False, "padding": (0, 1, 0, 0)}
 
 
 def cell(value: Any) -> str:
@@ -51,7 +52,7 @@ class _Rows:
         return [self._blocks()]
 
     def _table(self, widths: list[int]) -> Table:
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+        table = Table(show_edge=False, **_LOOK)
         for heading, numeric, width in zip(self._headings, self._numeric, widths, strict=True):
             table.add_column(Text(heading), justify="right" if numeric else "left", overflow="fold", width=width)
         for cells in self._cells:
@@ -81,7 +82,7 @@ def brief(value: Any) -> str:
 
 def grid(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table:
     """For measurements: a label, and then figures."""
-    table = Table(box=box.SIMPLE_HEAD)
+    table = Table(**_LOOK)
     for place, title in enumerate(header):
         table.add_column(brief(title), justify="right" if place else "left", overflow="fold")
     for row in rows:

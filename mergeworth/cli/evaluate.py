@@ -119,7 +119,7 @@ def privacy(
         as_json,
         result,
         grid(header, lines),
-        f"\nThe plaintext scores have variance {result['score_variance']:.3g}: the error of guessing their mean.\n",
+        f"The plaintext scores have variance {result['score_variance']:.3g}: the error of guessing their mean.",
         grid(["ε", "MSE of private scores over: the best noised statistics'", "the noised table's"], ratios),
     )
 
