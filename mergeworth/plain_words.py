@@ -67,8 +67,8 @@ def _host_learns(study: Study) -> list[str]:
         )
     if disclosure.epsilon:
         learns.append(
-            f"Each score carries the candidate's own noise, of up to about {noise.margin(study):.3g} nats. A round is "
-            f"differentially private for each of its patients, with epsilon {disclosure.epsilon:g}."
+            f"Each score carries the candidate's own noise, which is within {noise.margin(study):.3g} nats 19 times "
+            f"in 20. A round is differentially private for each of its patients, with epsilon {disclosure.epsilon:g}."
         )
     elif disclosure.reveal == "scores":
         learns.append("Scores hint at a candidate's size and mix of patients. Only noise (epsilon) would bound that.")

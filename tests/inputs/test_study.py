@@ -101,6 +101,7 @@ def test_a_bad_study_ends_a_command_without_a_traceback(tmp_path):
         ({"disclosure": {"reveal": "verdict"}, "verdict": {"min_gain": 2}}, "host", "gain 2 nats"),
         ({"disclosure": {"best_up_to": 3}}, "host", "greedy"),
         ({"disclosure": {"epsilon": 0.5}}, "host", "epsilon 0.5"),
+        ({"disclosure": {"epsilon": 0.5}}, "host", "nats 19 times in 20"),
         ({"rewards": {"mediator": "coordinator"}, "outcome": {"column": "y", "range": [0, 1]}}, "coordinator", "MEDI"),
     ],
 )
