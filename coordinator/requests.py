@@ -17,7 +17,9 @@ DEFAULT_TIMEOUT, MAX_TIMEOUT = 30.0, 600.0
 
 
 def new_round(request: pb.StartRequest, by: Card, federation: Federation) -> tuple[pb.Round, Study]:
-    host = federation.member(Role.HOST, request.host or by.host or "").name
+    if not (named := request.host or by.host):
+        raise InputError("an operator must name the host, with --host.")
+    host = federation.member(Role.HOST, named).name
     if by.role == Role.ANALYST and by.host != host:
         raise Refusal(grpc.StatusCode.PERMISSION_DENIED, f"{by} may start rounds for host {by.host!r} only.")
     if not 0 <= request.patience_seconds <= MAX_PATIENCE_DAYS * 86400:

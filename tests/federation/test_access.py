@@ -119,6 +119,8 @@ def test_an_operator_reads_no_results_and_cannot_probe_the_host_with_studies(run
     with running.client("op") as operator:
         with pytest.raises(InputError, match="needs analyst"):
             operator.results()
+        with pytest.raises(InputError, match="must name the host"):
+            operator.start(make_study())
         round = operator.wait(operator.start(make_study(), host="host"))
     assert "has not agreed" in round.failure
 
