@@ -151,7 +151,8 @@ def _encode(parts: Sequence[pl.Series], origins: Sequence[str]) -> tuple[Variabl
     else:
         numbers, (labels, codes) = None, _levels(pl.concat([restore(part.cast(pl.String)) for part in parts]))
     ours = codes[: len(parts[0])]
-    is_category = numbers is None or np.count_nonzero(np.bincount(ours)[1:]) <= MAX_NUMERIC_LEVELS
+    few = np.count_nonzero(np.bincount(ours)[1:]) <= MAX_NUMERIC_LEVELS
+    is_category = numbers is None or (few and len(labels) <= 2 * MAX_NUMERIC_LEVELS)  # noise spreads few into many
     is_identifier = looks_like_identifier(parts[0])
     if _is_measured(parts[0]) and strays and not is_identifier:  # a copy's serial labels may stand for numbered ids
         raise InputError(

@@ -137,3 +137,10 @@ def test_shuffled_columns_keep_every_margin_and_fail_the_whole():
     assert {margin["ks"]["statistic"] for margin in found["margins"]} == {0}
     assert found["pmse"]["logistic"]["ratio"] > 50
     assert found["pmse"]["cart"]["ratio"] > 4
+
+
+def test_noise_on_a_small_count_is_compared_as_numbers_and_not_as_unseen_levels():
+    births = np.arange(100) % 5
+    noised, _ = pair({"births": births}, {"births": births + np.linspace(0, 0.1, 100)})
+    shifted, _ = pair({"births": births}, {"births": births + 1})
+    assert (noised.variables[0].is_category, shifted.variables[0].is_category) == (False, True)
