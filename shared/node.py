@@ -17,9 +17,10 @@ import structlog
 import uvloop
 
 from shared import logs
-from shared.config import Member
+from shared.config import STATE, Member
 from shared.errors import InputError
 from shared.logs import log
+from shared.store import checkpoint
 
 T = TypeVar("T")
 Serve = Callable[[Member], Coroutine[Any, Any, None]]
@@ -43,6 +44,7 @@ def run_node(serve: Serve, member: Member) -> int:
     except Exception as error:
         log.error("failed", cause=logs.cause(error))
         return 1
+    checkpoint(member.config.path(STATE))
     log.info("stopped")
     return 0
 

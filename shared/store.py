@@ -7,7 +7,7 @@ import io
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -76,6 +76,13 @@ class Store:
     def write(self, statement: str, *values: Any, durable: bool = True) -> None:
         with self.transaction(durable) as db:
             db.execute(statement, values)
+
+
+def checkpoint(path: Path) -> None:
+    """Empty the write-ahead log into the file, so that a stopped node's file alone holds all of its state."""
+    if path.exists():
+        with suppress(sqlite3.Error), closing(sqlite3.connect(path, timeout=1)) as db:  # if not, the log still has it
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def pack_arrays(arrays: Mapping[str, Any], small: bool = False) -> bytes:

@@ -113,6 +113,7 @@ def test_nodes_stop_cleanly_in_a_session_and_the_round_goes_on_after(nodes):
         for name, number in {"host": signal.SIGINT, "north": signal.SIGTERM, "hub": signal.SIGTERM}.items():
             assert nodes.stop(name, number) == 0
             assert nodes.log(name)[-1]["event"] == "stopped"
+            assert (nodes.root / name / "state.db-wal").stat().st_size == 0
             assert not [line for line in nodes.log(name) if line["level"] == "error"]
         nodes.start("hub", "host", "north")
         assert client.wait(round).state == "done" and len(client.results(round).candidates) == 2
