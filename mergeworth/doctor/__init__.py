@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 from mergeworth.doctor import identity, link, machine
@@ -24,7 +25,7 @@ def diagnose(path: Path, study: Study | None = None, timeout: float = 5) -> Iter
         if card == member.card or (card in peers and finding.status != "ok"):
             yield finding
         elif finding.status != "ok":  # the trouble of a member that we never dial
-            yield Finding(**vars(finding) | {"status": "warning"})
+            yield replace(finding, status="warning")
     if config.role in (*SERVERS, *SITES):
         yield examine("disk", machine.check_disk, member)
     if config.role in SERVERS:

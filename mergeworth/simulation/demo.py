@@ -76,6 +76,6 @@ def moral(result: Result) -> str:
     largest = max(CANDIDATES, key=lambda hospital: hospital.patients)
     return (
         f"\n{best.name} teaches most, with {best.patients} patients, {best.treated:.0%} of them treated.\n"
-        f"{largest.name} is the largest, with {largest.patients:,}, but it treats almost nobody ({largest.treated:.1%}),"
-        f" so it ranks {scored[largest.name].rank} of {len(scored)}."
+        f"{largest.name} is the largest, with {largest.patients:,}, but it treats almost nobody "
+        f"({largest.treated:.1%}), so it ranks {scored[largest.name].rank} of {len(scored)}."
     )

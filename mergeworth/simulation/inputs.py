@@ -35,13 +35,17 @@ def _source(table: Table, label: str, path: Path) -> Source:
     if hasattr(table, "write_parquet"):
         table.write_parquet(path)
     elif hasattr(table, "to_parquet"):
-        if not table.columns.is_unique:
-            raise InputError(f"{label}: two columns have the same name.")
-        mixed = table.select_dtypes(["object", "category"], exclude="str").columns  # Parquet has one type a column
-        table.astype(dict.fromkeys(mixed, "string")).rename(columns=str).to_parquet(path)
+        _write_pandas(table, label, path)
     else:
         raise InputError(f"{label}: give a path, or a pandas or Polars frame, and not a {type(table).__name__}.")
     return Source(file=path, label=label)
+
+
+def _write_pandas(frame: "pandas.DataFrame", label: str, path: Path) -> None:
+    if not frame.columns.is_unique:
+        raise InputError(f"{label}: two columns have the same name.")
+    mixed = frame.select_dtypes(["object", "category"], exclude="str").columns  # Parquet has one type a column
+    frame.astype(dict.fromkeys(mixed, "string")).rename(columns=str).to_parquet(path)
 
 
 def _stem(table: Table) -> str | None:

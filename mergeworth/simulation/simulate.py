@@ -95,7 +95,8 @@ def _run_rounds(
             round = operator.wait(operator.start(study, host=sites.host, **options))
             seconds.append(time.perf_counter() - began)
     with Client(sandbox.configs[Role.ANALYST, "analyst"]) as analyst:
-        document = analyst.results(round).to_dict() | {"seconds": statistics.median(seconds)}
+        document = analyst.results(round).to_dict()
+    document["seconds"] = statistics.median(seconds)
     if "reward" in document:  # only a simulation holds every site's, and the mediator's view too
         stewards = {
             name: Steward(Member.load(sandbox.configs[Role.CANDIDATE, name])) for name in document["collaborators"]

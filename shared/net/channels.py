@@ -41,7 +41,7 @@ def _proxy_options(proxy: str | None) -> dict[str, int | str]:
         return {"grpc.enable_http_proxy": 0}
     os.environ.setdefault("no_grpc_proxy", "")  # it is read in place of `no_proxy`
     address, header = proxy_parts(proxy)
-    return {"grpc.http_proxy": f"http://{address}"} | ({"grpc.http_connect_headers": header} if header else {})
+    return {"grpc.http_proxy": f"http://{address}", **({"grpc.http_connect_headers": header} if header else {})}
 
 
 def _arguments(member: Member, peer: Card) -> tuple[str, grpc.ChannelCredentials, list[tuple[str, Any]]]:

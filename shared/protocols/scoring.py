@@ -20,7 +20,9 @@ _BEYOND_ANY_GAIN = 2**62 - 2**56
 def score(party: Party, task: Task, holding: Holding) -> Outcome:
     """The host learns one candidate's rounded scores, or only its verdict. The candidate learns nothing."""
     study, valuation = task.study, Valuation(party, task, holding)
-    shown = [o for o in study.disclosure.outputs if o != "shapley"] if study.disclosure.reveal == "scores" else []
+    shown: list[str] = (
+        [o for o in study.disclosure.outputs if o != "shapley"] if study.disclosure.reveal == "scores" else []
+    )
     hidden = [study.verdict_output] if study.verdict and study.verdict_output not in shown else []
     # A draw takes longer the larger it is, so it must not fall between two messages that the host can time.
     own_noise = noise.sampler(study)([0] * len(shown)) if study.disclosure.epsilon and party.rank == 1 else 0
