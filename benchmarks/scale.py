@@ -25,17 +25,18 @@ COVARIATES = 10
 STUDY = make_study(COVARIATES)
 
 
-def cpu_seconds(nodes):
-    spent = {name: sum(psutil.Process(process.pid).cpu_times()[:2]) for name, process in nodes.processes.items()}
+def cpu_seconds(nodes, names):
+    spent = {name: sum(psutil.Process(nodes.processes[name].pid).cpu_times()[:2]) for name in ("hub", "host", *names)}
     return spent.pop("hub"), spent.pop("host"), sum(spent.values())
 
 
 def measure(nodes, client, expected, candidates, rounds):
-    """Wall time, then the CPU time of the coordinator, the host and all the candidates."""
-    names, before = nodes.candidates[:candidates], (time.perf_counter(), *cpu_seconds(nodes))
+    """Wall time, then the CPU time of the coordinator, the host and those candidates."""
+    names = nodes.candidates[:candidates]
+    before = time.perf_counter(), *cpu_seconds(nodes, names)
     started = [client.start(STUDY, candidates=names) for _ in range(rounds)]
     ended = [client.wait(round) for round in started]
-    after = time.perf_counter(), *cpu_seconds(nodes)
+    after = time.perf_counter(), *cpu_seconds(nodes, names)
     for result in map(client.results, ended):
         assert len(result.candidates) == candidates, result.not_scored
         for found in result.candidates:

@@ -60,9 +60,9 @@ def plant(folder):
     record = os.open(folder.with_name("record"), appending)
     expand, on_session, send = SiteMaterial.__init__, CandidateSite.on_session, StreamLink.send
 
-    def expanding(self, rank, seed, *rest):
+    def expanding(self, seed, *rest):
         os.write(record, f"seed {hashlib.sha256(seed).hexdigest()}\n".encode())
-        expand(self, rank, seed, *rest)
+        expand(self, seed, *rest)
 
     def joining(self, session):
         bind_contextvars(session=session.id)
@@ -129,6 +129,8 @@ class Soak:
             for analyst in analysts:
                 analyst.result()
             self.check_results_last()
+        whole = sum(len(result["candidates"]) == len(CANDIDATES) for result in self.results.values())
+        self.require(2 * whole > len(self.results), "given up", "most rounds left a candidate out")
         self.check_record()
         figures = {"longest_round": self.longest_round, "longest_rejoin": self.longest_rejoin}
         figures["seconds"] = time.monotonic() - began
@@ -203,7 +205,8 @@ class Soak:
         self.require(claimed <= scored, "lost result", f"{round.id} lacks {claimed - scored}")
         if scored != set(CANDIDATES) or "incomplete" in result:
             self.counts["rounds left partial at the limit of attempts"] += 1
-            attempts = [*ended._wire.joint_attempts.values(), *(c.attempts for c in ended._wire.candidates)]
+            joint = [1 + count for count in ended._wire.joint_attempts.values()]  # the last is without those at fault
+            attempts = [*joint, *(candidate.attempts for candidate in ended._wire.candidates)]
             self.require(max(attempts) >= MAX_ATTEMPTS, "given up", f"with attempts and patience left: {status}")
         return self.check_scores(kind, result)
 
@@ -275,7 +278,7 @@ def main():
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--others", type=int, default=10, help="how many partitions, stalls and full disks, of each")
     parser.add_argument(
-        "--seconds", type=float, default=TIMEOUT, help="their mean length, and the longest calm between faults"
+        "--seconds", type=float, default=3, help="their mean length, and the longest calm between faults"
     )
     parser.add_argument("--long", type=int, default=1, help=f"how many partitions and stalls of {LONG} s, of each")
     parser.add_argument("--seed", type=int, default=0)
