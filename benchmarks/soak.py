@@ -32,6 +32,7 @@ from support import make_rows, make_study
 
 from candidate_node import audit
 from shared.errors import MergeworthError
+from shared.protocols.task import MAX_ATTEMPTS
 
 CANDIDATES = {"north": make_rows(30, seed=1), "south": make_rows(90, seed=2), "west": make_rows(270, seed=3)}
 NODES = ("hub", "host", *CANDIDATES)
@@ -40,7 +41,7 @@ STUDIES = {
     "best set": make_study(disclosure={"best_up_to": 2}),
     "ranking": make_study(disclosure={"reveal": "ranking"}),
 }
-BUDGET, MAX_ATTEMPTS = 1_000_000, 5
+BUDGET = 1_000_000
 TIMEOUT, PATIENCE, HANG, REJOIN = 4, 180, 300, 90
 LONG = 60
 """Longer than keepalive takes to give a link up."""

@@ -36,7 +36,7 @@ def entries(store: CandidateStore) -> Iterator[dict[str, Any]]:
 def verify(store: CandidateStore, earlier_head: str | None = None) -> tuple[int, str]:
     """The number of entries, and the last hash. Only a head noted elsewhere exposes a chain rewritten whole."""
     head, count, found, charged = _GENESIS, 0, earlier_head in (None, _GENESIS), set()
-    with store.transaction() as db:
+    with store.snapshot() as db:
         for count, (number, entry, hash) in enumerate(db.execute("SELECT * FROM audit ORDER BY number"), start=1):
             head = _link(head, str(entry))
             if (number, hash) != (count, head):

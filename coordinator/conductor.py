@@ -16,12 +16,10 @@ from shared.logs import log
 from shared.net.federation import Role
 from shared.net.v1 import mergeworth_pb2 as pb
 from shared.net.wire import state_word
-from shared.protocols.task import Kind, Task, kinds_of
+from shared.protocols.task import MAX_ATTEMPTS, Kind, Task, kinds_of
 from shared.store import StoreError
 from shared.study import Study
 
-MAX_ATTEMPTS = 5
-"""Each attempt is charged to the candidate's budget, so a round must not try for ever."""
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 60.0
 _PASSING = pb.STATUS_UNAVAILABLE, pb.STATUS_TIMEOUT
 

@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 import tomli_w
 
+from mergeworth.column_names import OUTCOMES, TREATMENTS, names_an_identifier
 from shared.documents import suggest
 from shared.errors import InputError
 from shared.study import Study
@@ -22,14 +23,7 @@ MIN_LEVEL_ROWS = 5
 MAX_MISSING_SHARE = 0.1
 MAX_FEATURES = 63
 
-_IDENTIFIER = re.compile(
-    r"\b(\w?id|(pat|patient|subj|usubj|subject|record|case)(id|no|nr)|mrn|ssn|nhs|(first|last|sur|row)?names?|initials"
-    r"|address|phone|email|zip|postcode|dob|date|unnamed|comments?|notes?)\b"
-    r"|^(patient|subject|record)( (no|nr|number))?$"
-)
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}")
-_TREATMENTS = ("treatment", "treat", "treated", "trt", "arm", "t", "intervention", "group")
-_OUTCOMES = ("outcome", "y", "response")
 _YES = {"1", "t", "y", "yes", "true", "treated", "treatment", "active", "intervention", "drug", "dead", "died"}
 _NO = {"0", "c", "f", "n", "no", "false", "untreated", "control", "placebo", "standard", "usual care", "alive"}
 
@@ -65,7 +59,7 @@ def draft_study(
         return table[names[fold_name(column)]]
 
     parts, taken = [f"# A draft. {PUBLIC}\n{tomli_w.dumps({'name': name})}"], set()
-    for role, given, usual in ("treatment", treatment, _TREATMENTS), ("outcome", outcome, _OUTCOMES):
+    for role, given, usual in ("treatment", treatment, TREATMENTS), ("outcome", outcome, OUTCOMES):
         column = given or next((names[word] for word in usual if word in names), None)
         if column is None:
             draft.to_do.append(f"Name the {role}: fill in [{role}], or run this again with --{role} COLUMN.")
@@ -221,8 +215,7 @@ def _domain(cells: pl.Series, chosen: bool) -> dict[str, Any]:
 
 
 def _is_identifier(present: pl.Series) -> bool:
-    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", present.name).strip().lower()
-    if _IDENTIFIER.search(words):
+    if names_an_identifier(present.name):
         return True
     if not present.dtype.is_integer() or present.n_unique() < len(present):
         return False

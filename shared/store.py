@@ -69,6 +69,13 @@ class Store:
             self._db.execute("BEGIN IMMEDIATE")
             yield self._db
 
+    @contextmanager
+    def snapshot(self) -> Iterator[sqlite3.Connection]:
+        """Several reads of one moment, which hold up no other process."""
+        with self._guard(), self._db:
+            self._db.execute("BEGIN")
+            yield self._db
+
     def query(self, statement: str, *values: Any) -> list[sqlite3.Row]:
         with self._guard():
             return self._db.execute(statement, values).fetchall()

@@ -6,15 +6,13 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from mergeworth.column_names import OUTCOMES, TREATMENTS
 from mergeworth.release.table import Table
 from shared.data.rows import Floats, Rows
 from shared.errors import InputError
 from shared.models import features
 from shared.study import Study
 from shared.study.columns import fold_name
-
-TREATMENT_NAMES = ("treatment", "treated", "treat", "trt", "arm", "t")
-OUTCOME_NAMES = ("outcome", "y")
 
 
 @dataclass(frozen=True)
@@ -66,8 +64,8 @@ def compare(analysis: str, original: Effect | None, copy: Effect | None) -> dict
 def compare_means(original: Table, copy: Table, treatment: str | None, outcome: str | None) -> dict[str, Any] | None:
     """The difference between two arms' means. With no column named, usual names are tried, and None may result."""
     asked, names = treatment or outcome, {fold_name(variable.name) for variable in original.variables}
-    treatment = treatment or next((name for name in TREATMENT_NAMES if name in names), None)
-    outcome = outcome or next((name for name in OUTCOME_NAMES if name in names), None)
+    treatment = treatment or next((name for name in TREATMENTS if name in names), None)
+    outcome = outcome or next((name for name in OUTCOMES if name in names), None)
     try:
         if not (treatment and outcome):
             raise InputError("give both --treatment and --outcome.")

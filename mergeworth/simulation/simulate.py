@@ -18,12 +18,11 @@ from shared.config import Member
 from shared.errors import InputError
 from shared.net.federation import Role
 from shared.protocols.admission import require_round
+from shared.protocols.task import MAX_ATTEMPTS, Kind
 from shared.study import Study
 
 Progress = Callable[[float | None, str], object]
 
-_SESSIONS_A_ROUND = 11
-"""A pair's session, and five tries at each of two joint ones."""
 _TIMEOUT_SECONDS = 120
 """Every node shares this machine's cores, so a long silence need not be a fault."""
 
@@ -75,7 +74,7 @@ def simulate(
         require_round(study, len(found.candidates), best)
         if costs:
             require_costs(study, costs, list(found.candidates), needed=[])
-        sandbox.start(study, *found, rounds=repeat * _SESSIONS_A_ROUND)
+        sandbox.start(study, *found, rounds=repeat * len(Kind) * MAX_ATTEMPTS)
         for name, cause in sandbox.failures.items():
             print(f"candidate {name} is unavailable: {cause}", file=sys.stderr)
         result = _run_rounds(sandbox, study, found, best, repeat, progress)

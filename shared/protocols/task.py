@@ -11,6 +11,9 @@ from shared.models.base import Fit, Model
 from shared.mpc.ring import Ring
 from shared.study import Study
 
+MAX_ATTEMPTS = 5
+"""Each attempt at a computation is charged to the candidate's budget, so a round must not try for ever."""
+
 
 class Kind(StrEnum):
     SCORE = "score"

@@ -9,6 +9,7 @@ from pytest import approx
 
 from mergeworth.release import commands, propensity, risk
 from mergeworth.release.cart import Growth
+from mergeworth.release.identifiers import looks_like_identifier
 from mergeworth.release.synthesize import Synthesizer
 from mergeworth.release.table import encode
 from mergeworth.release.zeros import Zeros
@@ -120,6 +121,11 @@ def test_an_identifier_does_not_defeat_the_guard(census, tmp_path, keep):
     found, (copy,) = synthesize(tmp_path, method="conditional", keep=keep)
     assert not uniques(census) & set(copy.drop("ticket").rows())
     assert copy["ticket"].str.starts_with("T").any() == bool(keep) != bool(found["identifiers_replaced"])
+
+
+def test_postal_codes_count_as_identifiers_even_where_they_repeat():
+    codes = np.random.default_rng(0).choice(np.arange(10_001, 99_999, 997), 400)
+    assert [looks_like_identifier(pl.Series(name, codes)) for name in ("ZIP", "HomePostcode", "cost")] == [1, 1, 0]
 
 
 def test_rows_leave_in_another_order(census, tmp_path):
