@@ -28,7 +28,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from nodes import Nodes
 from operations.network import ISOLATED, Network, enter, run
-from support import make_rows, make_study
+from support import ROOT, make_rows, make_study
 
 from candidate_node import audit
 from shared.errors import MergeworthError
@@ -291,7 +291,7 @@ def main():
         limited = ["timeout", "--foreground", "--signal=KILL", str(options.limit), *ISOLATED]
         with tempfile.TemporaryDirectory() as scratch:
             threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-            paths = {"TMPDIR": scratch, "PYTHONPATH": str(Path(__file__).parent)}
+            paths = {"TMPDIR": scratch, "PYTHONPATH": f"{ROOT}/benchmarks:{ROOT}"}
             command = [*limited, sys.executable, *sys.argv]
             return subprocess.run(command, env=os.environ | threads | paths).returncode
     # A restarted node must not spend its time on this script's imports.
