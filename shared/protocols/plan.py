@@ -51,8 +51,8 @@ def require_feasible(study: "Study", sites: int = 2) -> None:
         )
     if (error := scaling_of(study, model.shape, sites).worst_error(model.shape.size)) > MAX_ERROR:
         raise ValueError(
-            f"a score could be wrong by {error:.2g} nats, and the limit is {MAX_ERROR}. Lower [limits] max_rows, "
-            "bring the priors' deviations nearer to `noise_sd`, or use fewer covariates."
+            f"a score could be wrong by {error:.3g} nats, and the limit is {MAX_ERROR}. Lower [limits] max_rows, use "
+            "fewer covariates or `terms`, or bring a polynomial's prior deviations nearer to `noise_sd`."
         )
     if not model.has_expected_error and "expected_error" in (*study.disclosure.outputs, study.verdict_output):
         raise ValueError(f"a {study.model.kind} model has no `expected_error`. Use `eig_cate`.")
