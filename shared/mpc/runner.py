@@ -18,7 +18,11 @@ T = TypeVar("T")
 def wait(awaitable: Awaitable[T]) -> T:
     parent = getcurrent().parent
     assert parent is not None, "only a protocol under `run` can wait"
-    return parent.switch(awaitable)
+    try:
+        return parent.switch(awaitable)
+    finally:
+        if asyncio.iscoroutine(awaitable):
+            awaitable.close()  # a cancelled protocol may never have had it awaited
 
 
 async def run(protocol: Callable[[], T], *, heavy: bool) -> T:
