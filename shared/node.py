@@ -2,9 +2,11 @@
 
 import asyncio
 import contextvars
+import ctypes
 import fcntl
 import gc
 import os
+import platform
 import signal
 import threading
 from collections.abc import Callable, Coroutine
@@ -22,6 +24,8 @@ from shared.errors import InputError
 from shared.logs import log
 from shared.store import checkpoint
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
 T = TypeVar("T")
 Serve = Callable[[Member], Coroutine[Any, Any, None]]
 
@@ -37,7 +41,7 @@ def run_node(serve: Serve, member: Member) -> int:
         observers.append(serve_metrics(member.config.metrics, member.card))
     logs.configure(*observers)
     structlog.contextvars.bind_contextvars(node=member.card.name, role=member.card.role)
-    gc.freeze()  # a full collection of torch's modules would take longer than a round
+    _tune_memory()
     log.info("starting", version=version("mergeworth"))
     try:
         uvloop.run(_until_stopped(serve, member))
@@ -47,6 +51,13 @@ def run_node(serve: Serve, member: Member) -> int:
     checkpoint(member.config.path(STATE))
     log.info("stopped")
     return 0
+
+
+def _tune_memory() -> None:
+    gc.freeze()  # a full collection of torch's modules would take longer than a round
+    if platform.libc_ver()[0] == "glibc":  # it would hand each step's arrays back to the kernel, and fault them in anew
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 32 << 20)
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 16 << 20)
 
 
 def _be_the_only_one(member: Member) -> None:
