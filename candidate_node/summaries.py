@@ -18,18 +18,12 @@ from shared.errors import InputError
 from shared.models import model_of
 from shared.net.v1 import mergeworth_pb2 as pb
 from shared.net.wire import Declined
+from shared.protocols.admission import rows_needed
 from shared.protocols.regression import Regression
 from shared.store import pack_arrays, unpack_arrays
 from shared.study import Study
 
 _REMEMBERED = 16
-
-
-def rows_needed(study: Study) -> int:
-    """Under `epsilon`, a refusal would itself tell of the rows."""
-    if study.disclosure.epsilon:
-        return 0
-    return max(MIN_ROWS, Regression(study).min_rows) if study.rewards else MIN_ROWS
 
 
 class Summaries:

@@ -4,9 +4,9 @@ import textwrap
 from collections.abc import Iterable
 from typing import Any
 
-from candidate_node.summaries import rows_needed
 from shared.models import model_of
 from shared.protocols import noise
+from shared.protocols.admission import rows_needed
 from shared.study import Study
 from shared.study.columns import Covariate, Domain, Fill
 

@@ -77,7 +77,7 @@ def approve(
     as_json: AsJson = False,
 ) -> None:
     """Let this candidate answer a study for one host."""
-    from candidate_node.summaries import rows_needed
+    from shared.protocols.admission import rows_needed
 
     found = _find(study, config)
     with progress("Summarising the data"):

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from candidate_node.consent import Consent
 from candidate_node.store import CandidateStore
-from candidate_node.summaries import rows_needed
 from mergeworth.doctor.findings import Finding, Trouble, examine
 from shared.config import STATE, Config
 from shared.data.formats import open_table
@@ -13,6 +12,7 @@ from shared.data.formats.base import Wanted
 from shared.data.reader import Reader
 from shared.errors import MergeworthError
 from shared.net.federation import Role
+from shared.protocols.admission import rows_needed
 from shared.study import Study
 
 

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from shared.mpc.dealing import Size
 from shared.mpc.party import Party
 from shared.mpc.ring import Ring
 
@@ -56,7 +57,7 @@ class _Communicator:
 
 
 class _Provider:
-    def generate_additive_triple(self, left: torch.Size, right: torch.Size, op: str, device: Any) -> Any:
+    def generate_additive_triple(self, left: Size, right: Size, op: str, device: Any) -> Any:
         material, product = _party.get().material, getattr(torch, op)
         a, b = material.mask(tuple(left)), material.mask(tuple(right))
         if op == "mul":
@@ -88,14 +89,20 @@ def _under(party: Party, compute: Callable[[], Any]) -> Ring:
     return compute().share.numpy()
 
 
+def _beaver(party: Party, op: str, left: Ring, right: Ring) -> Ring:
+    if party.is_dealer:  # it need only deal the triple, and is spared the sites' three products
+        return _under(party, lambda: _Provider().generate_additive_triple(left.shape, right.shape, op, None)[2])
+    return _under(party, lambda: getattr(beaver, op)(_arithmetic(left), _arithmetic(right)))
+
+
 def multiply(party: Party, left: Ring, right: Ring) -> Ring:
     """Shares of the elementwise product, untruncated. One round."""
-    return _under(party, lambda: beaver.mul(_arithmetic(left), _arithmetic(right)))
+    return _beaver(party, "mul", left, right)
 
 
 def matrix_product(party: Party, left: Ring, right: Ring) -> Ring:
     """Shares of the product of two matrices, or two stacks of them, untruncated. One round."""
-    return _under(party, lambda: beaver.matmul(_arithmetic(left), _arithmetic(right)))
+    return _beaver(party, "matmul", left, right)
 
 
 def exceeds(party: Party, xor_share: Ring, public: Ring) -> Ring:

@@ -1,10 +1,19 @@
-"""Whether a study can be run with this many candidates."""
+"""Whether a study can be run with this many candidates, and how many rows each of them needs."""
 
+from shared.data.rows import MIN_ROWS
 from shared.errors import InputError
 from shared.protocols.coalitions import require_runnable
+from shared.protocols.regression import Regression
 from shared.protocols.task import Kind, Task, kinds_of
 from shared.study import Study
 from shared.study.disclosure import MAX_GROUP
+
+
+def rows_needed(study: Study) -> int:
+    """Under `epsilon`, a refusal would itself tell of the rows."""
+    if study.disclosure.epsilon:
+        return 0
+    return max(MIN_ROWS, Regression(study).min_rows) if study.rewards else MIN_ROWS
 
 
 def require_round(study: Study, candidates: int, best: int) -> None:
