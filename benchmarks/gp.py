@@ -19,7 +19,7 @@ from mergeworth.release.noised_table import frame_of
 from shared.models import model_of
 from shared.models.gp import GaussianProcessSettings, Process
 
-SEED, REPEATS = 2027, 30
+SEED, REPEATS = 2027, 200
 
 
 def exact(sources, settings):
