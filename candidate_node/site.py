@@ -14,6 +14,7 @@ from shared.mpc.dealing import SiteMaterial
 from shared.mpc.party import Party
 from shared.net.attendance import Attendance
 from shared.net.channels import dial
+from shared.net.deadlines import within
 from shared.net.federation import Role
 from shared.net.links import StreamLink
 from shared.net.v1 import mergeworth_pb2 as pb
@@ -63,7 +64,7 @@ class CandidateSite:
         if host not in self._hosts:
             self._hosts[host] = dial(self._member, card)
         try:
-            await asyncio.wait_for(self._hosts[host].channel_ready(), _DIAL_SECONDS)
+            await within(_DIAL_SECONDS, self._hosts[host].channel_ready())
         except TimeoutError:
             why = f"no link to {card} at {card.address}. `mergeworth doctor` finds the cause."
             raise Declined(pb.STATUS_UNAVAILABLE, why) from None
@@ -73,6 +74,8 @@ class CandidateSite:
         task = task_of(session, self._steward.consent.require(session.fingerprint, session.host))
         rank, timeout = 1 + list(session.candidates).index(self._member.card.name), session.timeout_seconds
         holding, channel = Holding(summary=self._steward.summaries.frozen(task.study)), await self._reach(session.host)
+        # Before the link opens: if it broke over a refusal, the host would report that in place of the reason.
+        await asyncio.to_thread(self._steward.consent.charge, session)
 
         calls: list[Any] = [
             rpc.ExchangeStub(channel).Join(metadata=(*VERSIONED, (SESSION_KEY, session_digest(session))))
@@ -83,7 +86,6 @@ class CandidateSite:
             corrections = StreamLink(calls[1], "the dealer", timeout).next_chunk
         reply = pb.Reply(status=pb.STATUS_OK)
         try:
-            await asyncio.to_thread(self._steward.consent.charge, session)
             party = Party(rank, 1 + task.candidates, SiteMaterial(session.seed, corrections), [link])
             outcome = await take_part(party, task, holding)
             await link.in_time(calls[0].code())  # the host ends the call once it has the last share

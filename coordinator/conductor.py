@@ -13,6 +13,7 @@ from coordinator.sessions import LONGEST_ORDER_SECONDS, Report, Sessions
 from coordinator.store import RoundStore, Site
 from shared import logs
 from shared.logs import log
+from shared.net.deadlines import within
 from shared.net.federation import Role
 from shared.net.v1 import mergeworth_pb2 as pb
 from shared.net.wire import state_word
@@ -75,7 +76,7 @@ class Conductor:
             await self._checkpoint()
             await asyncio.sleep(_FIRST_PAUSE / 2)
             with suppress(TimeoutError):
-                await asyncio.wait_for(news.wait(), min(pause, self.round.patient_until - time.time()))
+                await within(min(pause, self.round.patient_until - time.time()), news.wait())
             pause = min(2 * pause, _LONGEST_PAUSE)
 
     async def _checkpoint(self) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 from coordinator.dealer import Dealer
 from coordinator.store import RoundStore, Site
 from shared.logs import log
+from shared.net.deadlines import within
 from shared.net.guard import caller
 from shared.net.v1 import mergeworth_pb2 as pb
 from shared.store import StoreError
@@ -42,7 +43,7 @@ class Dispatch:
         answer = link.awaited[order.id] = asyncio.get_running_loop().create_future()
         link.orders.put_nowait(order)
         try:
-            return await asyncio.wait_for(answer, timeout)
+            return await within(timeout, answer)
         except TimeoutError:
             return pb.Reply(status=pb.STATUS_TIMEOUT)
         finally:

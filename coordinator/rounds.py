@@ -15,6 +15,7 @@ from coordinator.requests import new_round
 from coordinator.sessions import Sessions
 from coordinator.store import RoundStore
 from shared.errors import InputError
+from shared.net.deadlines import within
 from shared.net.federation import SITES, Federation
 from shared.net.guard import Refusal, caller
 from shared.net.v1 import mergeworth_pb2 as pb
@@ -96,7 +97,7 @@ class Rounds:
     async def _until_ended(self, id: str, timeout: float) -> None:
         if id in self._open:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._open[id][0].ended.wait(), timeout)
+                await within(timeout, self._open[id][0].ended.wait())
         elif self._find(id).state not in ENDED:  # the node is stopping
             await asyncio.sleep(timeout)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import grpc
 
+from shared.net.deadlines import within
 from shared.net.guard import Refusal, caller
 from shared.net.links import LinkLost, StreamLink
 from shared.net.v1 import mergeworth_pb2 as pb
@@ -37,7 +38,7 @@ class Exchange:
         meeting.stream = context
         meeting.joined.set()
         try:
-            await asyncio.wait_for(meeting.expected.wait(), _EARLY_SECONDS)
+            await within(_EARLY_SECONDS, meeting.expected.wait())
             await meeting.over.wait()
         except TimeoutError:
             raise Refusal(grpc.StatusCode.NOT_FOUND, "the host knows no such session with this candidate.") from None
@@ -55,7 +56,7 @@ class Exchange:
                 meeting.expected.set()
             for name, meeting in meetings.items():
                 try:
-                    await asyncio.wait_for(meeting.joined.wait(), timeout)
+                    await within(timeout, meeting.joined.wait())
                 except TimeoutError:
                     raise LinkLost(name, "never opened", pb.STATUS_TIMEOUT) from None
             yield [StreamLink(meeting.stream, name, timeout) for name, meeting in meetings.items()]

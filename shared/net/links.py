@@ -1,11 +1,11 @@
 """A session's link over a gRPC stream. Every wait has a deadline, and every message the size that the study fixes."""
 
-import asyncio
 from collections.abc import Awaitable
 from typing import Any
 
 import grpc
 
+from shared.net.deadlines import within
 from shared.net.v1 import mergeworth_pb2 as pb
 from shared.net.wire import CHUNK_BYTES, Declined
 
@@ -44,8 +44,7 @@ class StreamLink:
 
     async def in_time(self, step: Awaitable[Any]) -> Any:
         try:
-            async with asyncio.timeout(self._timeout):
-                return await step
+            return await within(self._timeout, step)
         except TimeoutError:
             raise LinkLost(self._peer, f"was silent for {self._timeout:g} s", pb.STATUS_TIMEOUT) from None
         except Exception as error:  # gRPC raises several unrelated types, some of them private

@@ -1,5 +1,6 @@
 """Rounds among real nodes, when all goes well and when it does not."""
 
+import asyncio
 import json
 import signal
 
@@ -9,6 +10,7 @@ from support import cli, make_rows, make_study, write_rows
 
 from coordinator.rounds import MAX_OPEN_ROUNDS
 from shared.errors import InputError, LinkError, RoundError
+from shared.net.deadlines import within
 
 STUDY = make_study(disclosure={"resolution": 1e-6, "best_up_to": 2})
 ROWS = {name: make_rows(count, seed=count) for name, count in {"a": 300, "b": 100, "c": 30}.items()}
@@ -100,6 +102,19 @@ def test_past_the_limit_of_open_rounds_comes_a_refusal_and_cancelling_frees_a_pl
             client.start(STUDY)
         assert {client.cancel(round).state for round in rounds} == {"cancelled"}
         assert_right(steady, client.run(STUDY), "abc")
+
+
+def test_a_cancellation_that_comes_just_as_an_answer_does_is_not_lost():
+    async def scenario():
+        answer = asyncio.Future()
+        waiting = asyncio.create_task(within(60, answer))
+        await asyncio.sleep(0)
+        answer.set_result("yes")
+        waiting.cancel()
+        await asyncio.wait([waiting])
+        return waiting.cancelled()
+
+    assert asyncio.run(scenario())
 
 
 def test_each_reason_is_listed_and_the_others_are_still_ranked(tmp_path):
