@@ -102,8 +102,8 @@ class Rounds:
             await asyncio.sleep(timeout)
 
     async def List(self, request: pb.ListRequest, context: Any) -> pb.RoundList:
-        rounds = self._store.latest(caller.get().host, min(request.limit or 20, 100))
-        return pb.RoundList(rounds=[self._find(round.id) for round in rounds])
+        ids = self._store.latest_ids(caller.get().host, min(request.limit or 20, 100))
+        return pb.RoundList(rounds=[self._find(id) for id in ids])
 
     async def Cancel(self, request: pb.RoundQuery, context: Any) -> pb.Round:
         if self._find(request.id).id in self._open:

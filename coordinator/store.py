@@ -42,11 +42,9 @@ class RoundStore(Store):
         rows = self.query("SELECT id, request FROM rounds WHERE request_key = ?", key)
         return (rows[0][0], pb.StartRequest.FromString(rows[0][1])) if rows else None
 
-    def latest(self, host: str | None, limit: int) -> list[pb.Round]:
-        rows = self.query(
-            "SELECT round FROM rounds WHERE host = ifnull(?, host) ORDER BY rowid DESC LIMIT ?", host, limit
-        )
-        return [pb.Round.FromString(row[0]) for row in rows]
+    def latest_ids(self, host: str | None, limit: int) -> list[str]:
+        rows = self.query("SELECT id FROM rounds WHERE host = ifnull(?, host) ORDER BY rowid DESC LIMIT ?", host, limit)
+        return [row[0] for row in rows]
 
     def unfinished(self) -> list[tuple[pb.Round, pb.StartRequest]]:
         rows = self.query("SELECT round, request FROM rounds WHERE NOT ended")
