@@ -11,11 +11,10 @@ import time
 
 import numpy as np
 
-import mergeworth
 from mergeworth.evaluation import populations, sites
 from mergeworth.evaluation.agreement import estimate, spearman
 from mergeworth.evaluation.exact_gp import exact_scores
-from mergeworth.release.noised_table import frame_of
+from mergeworth.evaluation.secure import secure_scores
 from shared.models import model_of
 from shared.models.gp import GaussianProcessSettings, Process
 
@@ -42,12 +41,10 @@ def secure_round(sources, settings):
     population, rng = populations.load(sources[-1])[0], np.random.default_rng(SEED)
     study = population.study(model=settings, disclosure={"resolution": 1e-6})
     model, (host, candidates) = model_of(study), sites.draw_sites(population, rng).observe(rng)
-    frames = {f"site{k}": frame_of(study, rows) for k, rows in enumerate(candidates)}
-    result = mergeworth.simulate(study, host=frame_of(study, host), candidates=frames, repeat=3).to_dict()
-    scored = sorted(result["candidates"], key=lambda candidate: candidate["name"])
+    secure, seconds = secure_scores(study, host, candidates, repeat=3)
     clear = sites.clear_scores(model, model.fit([host]), candidates)
-    error = max(np.abs([c[output] for c in scored] - clear[output]).max() for output in study.disclosure.outputs)
-    print(f"d = {model.shape.size}: median of three rounds {result['seconds']:.1f} s, largest error {error:.1e} nats")
+    error = max(np.abs(secure[output] - clear[output]).max() for output in study.disclosure.outputs)
+    print(f"d = {model.shape.size}: median of three rounds {seconds:.1f} s, largest error {error:.1e} nats")
 
 
 def fit(sources, settings):

@@ -11,10 +11,10 @@ from typing import Any, get_args
 
 import numpy as np
 
-import mergeworth
 from mergeworth.evaluation.agreement import estimate, spearman
 from mergeworth.evaluation.plot import figure
 from mergeworth.evaluation.populations import Population, load
+from mergeworth.evaluation.secure import secure_scores
 from mergeworth.evaluation.sites import HOST_ROWS, observe, sample, selection
 from mergeworth.release import propensity, risk
 from mergeworth.release.noised_statistics import SPLIT, NoisedStatistics, Split, Statistics, gram_of
@@ -22,7 +22,6 @@ from mergeworth.release.noised_table import frame_of, noised_rows
 from mergeworth.release.synthesize import Method, Synthesizer
 from mergeworth.release.table import encode
 from shared.data.rows import Floats, Rows
-from shared.errors import RoundError
 from shared.models.base import Progress, silent
 from shared.protocols import noise, plaintext
 from shared.protocols.plan import Grid
@@ -97,13 +96,8 @@ class Trial:
 
     def secure(self) -> Iterator[Entry]:
         """One round on real nodes, at a resolution fine enough to part any two candidates."""
-        study = self.study(resolution=1e-6)
-        frames = {f"site{k}": frame_of(study, rows) for k, rows in enumerate(self.candidates)}
-        result = mergeworth.simulate(study, host=frame_of(study, self.host), candidates=frames)
-        found = {candidate.name: candidate.eig_cate for candidate in result.candidates}
-        if len(found) < len(frames):
-            raise RoundError(f"the secure round scored only {len(found)} of {len(frames)} candidates. Run it again.")
-        yield self.entry("secure computation", None, [np.array([found[name] for name in frames])])
+        scores, _ = secure_scores(self.study(resolution=1e-6), self.host, self.candidates)
+        yield self.entry("secure computation", None, [scores["eig_cate"]])
 
     def private(self, epsilon: float) -> Iterator[Entry]:
         """The candidate's own sampler, on the exact scores as the protocol rounds them."""

@@ -12,10 +12,23 @@ from mergeworth.evaluation.plot import figure
 from mergeworth.evaluation.populations import load
 from mergeworth.evaluation.sites import CANDIDATE_ROWS, clear_scores, draw_sites
 from mergeworth.release.noised_table import frame_of
+from shared.data.rows import Floats, Rows
 from shared.errors import RoundError
 from shared.models import model_of
+from shared.study import Study
 
 CANDIDATES = 20
+
+
+def secure_scores(study: Study, host: Rows, candidates: list[Rows], **options: Any) -> tuple[dict[str, Floats], float]:
+    """Each output for each candidate from real nodes, and the round's seconds. `options` are `simulate`'s."""
+    frames = {f"site{k:02}": frame_of(study, rows) for k, rows in enumerate(candidates, 1)}
+    result = mergeworth.simulate(study, host=frame_of(study, host), candidates=frames, **options)
+    if result.not_scored:
+        raise RoundError(", ".join(f"{name} was not scored: {reason}" for name, reason in result.not_scored.items()))
+    scored = {candidate.name: vars(candidate) for candidate in result.candidates}
+    outputs = study.disclosure.outputs
+    return {output: np.array([scored[name][output] for name in frames]) for output in outputs}, result.seconds
 
 
 def run(data: str, kind: str, resolution: float, seed: int, progress: Callable[..., None]) -> dict[str, Any]:
@@ -26,16 +39,12 @@ def run(data: str, kind: str, resolution: float, seed: int, progress: Callable[.
     study = population.study(kind, CANDIDATE_ROWS[1], disclosure={"outputs": outputs, "resolution": resolution})
     host, candidates = draw_sites(population, rng, CANDIDATES).observe(rng)
 
-    frames = {f"site{k:02}": frame_of(study, rows) for k, rows in enumerate(candidates, 1)}
-    outcome = mergeworth.simulate(study, host=frame_of(study, host), candidates=frames, progress=progress).to_dict()
-    if outcome["not_scored"]:
-        raise RoundError(", ".join("{name} was not scored: {reason}".format(**site) for site in outcome["not_scored"]))
-
-    model, scored = model_of(study), sorted(outcome["candidates"], key=lambda candidate: candidate["name"])
-    result = {"data": data, "model": kind, "resolution": resolution, "seed": seed, "seconds": outcome["seconds"]}
+    scores, seconds = secure_scores(study, host, candidates, progress=progress)
+    model = model_of(study)
+    result = {"data": data, "model": kind, "resolution": resolution, "seed": seed, "seconds": seconds}
     found = {}
     for output, clear in clear_scores(model, model.fit([host]), candidates).items():
-        secure = np.array([candidate[output] for candidate in scored])
+        secure = scores[output]
         found[output] = {
             "mse": float(np.mean((secure - clear) ** 2)),
             "largest_error": float(np.abs(secure - clear).max()),
